@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -19,7 +18,6 @@ from edge_bss.runtime.bundle import RUNTIME_VERSION, load_bundle
 from edge_bss.runtime.kernel import CompiledKernel, KernelKey
 
 CACHE_VARIABLE = "EDGE_BSS_CACHE"
-_PACKAGE = Path(__file__).parent.parent
 _MOST_WORKERS = 4  # Each takes about half a gigabyte.
 
 
@@ -42,25 +40,24 @@ def read_cached(key: KernelKey, target: Target) -> CompiledKernel | None:
 
 
 def cache_folder(key: KernelKey, target: Target) -> Path:
-    """Its name covers the kernel's source, its sizes, the target, and the compiler (pinned to the runtime)."""
+    """Its name covers the kernels' sources, this one's sizes, the target, and the compiler (pinned to the runtime)."""
     root = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_path("edge-bss"))
-    recipe = [str(key), *target.flags, __version__, RUNTIME_VERSION, _source_digest(key.name.rpartition(".")[0])]
+    recipe = [str(key), *target.flags, __version__, RUNTIME_VERSION, _installed_digest()]
     return root / f"{key}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}"
 
 
+def source_digest(package: Path) -> str:
+    """Of every file that can shape a kernel. import-linter keeps the kernels from importing any other."""
+    kernels = (path for path in (package / "kernels").rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    digest = hashlib.sha256()
+    for path in (package / "dimensions.py", package / "compiler/build.py", *sorted(kernels)):
+        digest.update(path.relative_to(package).as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
 @cache
-def _source_digest(module: str) -> str:
-    """Of a kernel module, the kernel modules that it imports, and the data files of the same names."""
-    kernels = _PACKAGE / "kernels"
-    modules = [module]
-    for name in modules:
-        source = (kernels / f"{name}.py").read_text(encoding="utf-8")
-        imports = " ".join(re.findall(r"^from edge_bss\.kernels(\S* import (?:\([^)]*|.*))", source, re.MULTILINE))
-        mentioned = set(re.findall(r"\w+", imports)).difference(modules)
-        modules += sorted(word for word in mentioned if (kernels / f"{word}.py").exists())
-    files = [_PACKAGE / "dimensions.py", _PACKAGE / "compiler/build.py"]
-    files += [path for name in modules for path in sorted(kernels.glob(f"{name}.*"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+def _installed_digest() -> str:
+    return source_digest(Path(__file__).parent.parent)
 
 
 def _compile_in_workers(keys: list[KernelKey], target: Target) -> None:
