@@ -8,8 +8,8 @@ from edge_bss.errors import EdgeBssError
 if TYPE_CHECKING:
     from edge_bss.api import Processor
     from edge_bss.instantaneous import separate_instantaneous, separation_error_db
-    from edge_bss.letter import count_sources
-    from edge_bss.runtime.processor import Output
+    from edge_bss.papers.sawada import count_sources
+    from edge_bss.runtime.stream.processor import Output
     from edge_bss.wire.records import Record
     from edge_bss.wire.thresholds import Thresholds
 
@@ -27,11 +27,11 @@ __all__ = [
 
 # Imported on first use, so that the host tool and the supervisor start without NumPy.
 _HOMES = {
-    "Output": "runtime.processor",
+    "Output": "runtime.stream.processor",
     "Processor": "api",
     "Record": "wire.records",
     "Thresholds": "wire.thresholds",
-    "count_sources": "letter",
+    "count_sources": "papers.sawada",
     "separate_instantaneous": "instantaneous",
     "separation_error_db": "instantaneous",
 }

@@ -7,10 +7,10 @@ from pathlib import Path
 from edge_bss.compiler.cache import cached_kernels
 from edge_bss.compiler.targets import Target
 from edge_bss.dimensions import DEFAULT_WINDOW_S, RATE_HZ
-from edge_bss.runtime.bundle import INSTALLED_BUNDLE, load_bundle
-from edge_bss.runtime.kernel import KernelKey, Kernels
-from edge_bss.runtime.processor import StreamProcessor, kernel_keys
-from edge_bss.runtime.stages import OUTPUTS, Setup
+from edge_bss.runtime.machine.bundle import INSTALLED_BUNDLE, load_bundle
+from edge_bss.runtime.machine.kernel import KernelKey, Kernels
+from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
+from edge_bss.runtime.stream.stages import OUTPUTS, Setup
 from edge_bss.wire.thresholds import Rule, Separator, Thresholds
 
 

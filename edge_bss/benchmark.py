@@ -11,9 +11,9 @@ import numpy as np
 
 from edge_bss.api import load_kernels
 from edge_bss.dimensions import HOP_SAMPLES, RATE_HZ
-from edge_bss.runtime.kernel import Floats
-from edge_bss.runtime.processor import SLOW_PATH_HOPS, StreamProcessor, kernel_keys
-from edge_bss.runtime.stages import Setup
+from edge_bss.runtime.machine.kernel import Floats
+from edge_bss.runtime.stream.processor import SLOW_PATH_HOPS, StreamProcessor, kernel_keys
+from edge_bss.runtime.stream.stages import Setup
 
 HOP_S = HOP_SAMPLES / RATE_HZ
 SLOW_PATH_S = SLOW_PATH_HOPS * HOP_S

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from edge_bss.api import load_kernels
 from edge_bss.errors import EdgeBssError
-from edge_bss.runtime.joho_structures import Structure, plan_structure
-from edge_bss.runtime.kernel import CompiledKernel, Floats, Kernel, KernelKey
+from edge_bss.runtime.joho.structures import Structure, plan_structure
+from edge_bss.runtime.machine.kernel import CompiledKernel, Floats, Kernel, KernelKey
 
 MAX_CHANNELS = 32
 MAX_BLOCK_SAMPLES = 16_384

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 import soundfile
 
-from edge_bss.cli.demo import SCENE, TRUTH, Truth
-from tests.scenes import RATE, RESPEAKER, compose, during, room
+from edge_bss.cli.commands.demo import SCENE, TRUTH, Truth
+from tools.scenes import RATE, RESPEAKER, compose, during, room
 
 SECONDS = 28
 SPANS_S = {"A": (4.0, 16.8), "B": (10.0, 22.8)}

@@ -1,7 +1,7 @@
 """Synthesise the tests' voices: `python -m tools.voices`, after `pip install piper-tts huggingface_hub`.
 
 The five Piper voices were trained by Bryce Beattie on public-domain LibriVox recordings. Synthesis is random, so each
-run gives slightly different audio; the files in tests/scenes/voices are the ones that count.
+run gives slightly different audio; the files in tools/scenes/voices are the ones that count.
 """
 
 from pathlib import Path
@@ -12,7 +12,7 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 
-FOLDER = Path(__file__).parents[1] / "tests/scenes/voices"
+FOLDER = Path(__file__).parents[1] / "tools/scenes/voices"
 RATE = 16_000
 PAUSE_S = 0.15
 

@@ -13,7 +13,7 @@ import soundfile
 from edge_bss.audio.files import shown
 from edge_bss.dimensions import RATE_HZ, talker_channels
 from edge_bss.errors import EdgeBssError
-from edge_bss.runtime.processor import Output
+from edge_bss.runtime.stream.processor import Output
 
 RESULTS = {
     "sources.wav": "a channel for each talker",

@@ -1,4 +1,4 @@
-"""The `edge-bss` command. Each subcommand is a module here, imported only when it is used."""
+"""The `edge-bss` command. Each subcommand is a module in `commands`, imported only when it is used."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"edge_bss.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return import_module(f"edge_bss.cli.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

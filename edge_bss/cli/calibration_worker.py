@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from edge_bss.api import load_kernels
-from edge_bss.daemon.calibration_fit import Decide, Job, calibrate
-from edge_bss.runtime.decision import Decider
-from edge_bss.runtime.stages import Setup
+from edge_bss.daemon.calibration.fit import Decide, Job, calibrate
+from edge_bss.runtime.counting.decision import Decider
+from edge_bss.runtime.stream.stages import Setup
 
 
 def load_rule(mics: int, window_s: int, bundle: str | None = None) -> Decide:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from edge_bss.daemon.config_file import SYSTEM_CONFIG
+from edge_bss.daemon.config.file import SYSTEM_CONFIG
 
 Command = Callable[..., None]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from edge_bss.daemon.engine import serve
+from edge_bss.daemon.engine.process import serve
 
 if TYPE_CHECKING:
-    from edge_bss.runtime.kernel import KernelKey, Kernels
+    from edge_bss.runtime.machine.kernel import KernelKey, Kernels
 
 
 def load_kernels(keys: Iterable["KernelKey"], bundle: str | None) -> "Kernels":

@@ -15,10 +15,10 @@ from edge_bss.audio.layout import ChannelChoice, Layout, format_channels
 from edge_bss.audio.profiles import built_in_profiles
 from edge_bss.cli.options import warn
 from edge_bss.errors import EdgeBssError
-from edge_bss.runtime.health import remedies
-from edge_bss.runtime.kernel import Floats
-from edge_bss.runtime.mic_faults import Fault
-from edge_bss.runtime.processor import Output
+from edge_bss.runtime.health.faults import Fault
+from edge_bss.runtime.health.monitor import remedies
+from edge_bss.runtime.machine.kernel import Floats
+from edge_bss.runtime.stream.processor import Output
 from edge_bss.wire.records import Record
 
 _PROGRESS_AFTER_S = 0.7
@@ -102,7 +102,7 @@ def _with_progress(recording: Recording) -> Iterator[Floats]:
             yield block
             done_s += len(block) / recording.rate
             if bar is None and time.monotonic() > show_at and sys.stderr.isatty():
-                from edge_bss.cli.progress import AudioProgress
+                from edge_bss.cli.views.progress import AudioProgress
 
                 bar = stack.enter_context(AudioProgress(recording.duration_s))
             if bar:

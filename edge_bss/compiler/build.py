@@ -9,7 +9,7 @@ from iree import compiler
 
 from edge_bss.compiler.targets import Target
 from edge_bss.kernels.program import Program
-from edge_bss.runtime.kernel import CompiledKernel, KernelKey
+from edge_bss.runtime.machine.kernel import CompiledKernel, KernelKey
 
 
 def program_for(key: KernelKey) -> Program:

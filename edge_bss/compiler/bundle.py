@@ -10,8 +10,8 @@ import numpy as np
 
 from edge_bss import __version__
 from edge_bss.compiler.targets import Target
-from edge_bss.runtime.bundle import MANIFEST_FORMAT, MANIFEST_NAME, RUNTIME_VERSION, Entry, Manifest
-from edge_bss.runtime.kernel import CompiledKernel, KernelKey, Kernels
+from edge_bss.runtime.machine.bundle import MANIFEST_FORMAT, MANIFEST_NAME, RUNTIME_VERSION, Entry, Manifest
+from edge_bss.runtime.machine.kernel import CompiledKernel, KernelKey, Kernels
 
 
 def write_bundle(folder: Path, kernels: Kernels, target: Target) -> None:

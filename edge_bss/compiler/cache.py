@@ -14,8 +14,8 @@ import platformdirs
 from edge_bss import __version__
 from edge_bss.compiler.targets import Target
 from edge_bss.errors import EdgeBssError
-from edge_bss.runtime.bundle import RUNTIME_VERSION, load_bundle
-from edge_bss.runtime.kernel import CompiledKernel, KernelKey
+from edge_bss.runtime.machine.bundle import RUNTIME_VERSION, load_bundle
+from edge_bss.runtime.machine.kernel import CompiledKernel, KernelKey
 
 CACHE_VARIABLE = "EDGE_BSS_CACHE"
 _MOST_WORKERS = 4  # Each takes about half a gigabyte.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edge_bss.errors import EdgeBssError
-from edge_bss.runtime.bundle import this_machine
+from edge_bss.runtime.machine.bundle import this_machine
 
 
 class _Processor(NamedTuple):

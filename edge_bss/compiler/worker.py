@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from edge_bss.compiler.bundle import write_bundle
 from edge_bss.compiler.cache import cache_folder, read_cached
 from edge_bss.compiler.targets import Target
-from edge_bss.runtime.kernel import KernelKey
+from edge_bss.runtime.machine.kernel import KernelKey
 
 
 def fill_cache(keys: list[KernelKey], target: Target) -> None:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from edge_bss.daemon.config import CaptureConfig, OutputConfig, ProcessingConfig
+from edge_bss.daemon.config.model import CaptureConfig, OutputConfig, ProcessingConfig
 from edge_bss.wire.pushes import Revision
 from edge_bss.wire.records import Record
 from edge_bss.wire.status import Load, StreamFormat

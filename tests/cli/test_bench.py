@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edge_bss.benchmark import Cost, Timings
-from edge_bss.cli.bench import busy_room, verdict_on
+from edge_bss.cli.commands.bench import busy_room, verdict_on
 
 
 def bench(*arguments):

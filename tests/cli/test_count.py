@@ -12,8 +12,8 @@ import soundfile
 import soxr
 
 from edge_bss import Record
-from edge_bss.cli.timeline import print_timeline
-from tests.scenes import RATE, circle, compose, counts_right, in_stages, room, throughout
+from edge_bss.cli.views.timeline import print_timeline
+from tools.scenes import RATE, circle, compose, counts_right, in_stages, room, throughout
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ import re
 
 import soundfile
 
-from edge_bss.cli.demo import SCENE, Truth
-from tests.scenes import RATE, voices
+from edge_bss.cli.commands.demo import SCENE, Truth
+from tools.scenes import RATE, voices
 
 
 def test_the_demo_counts_its_scene_and_can_be_rerun(edge_bss_command, tmp_path):

@@ -11,7 +11,7 @@ import soxr
 
 from edge_bss import Processor
 from edge_bss.audio.results import RESULTS
-from tests.scenes import RATE, compose, throughout
+from tools.scenes import RATE, compose, throughout
 
 
 @pytest.fixture(scope="module")

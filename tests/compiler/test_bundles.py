@@ -13,15 +13,15 @@ from edge_bss.api import load_kernels
 from edge_bss.compiler.bundle import write_bundle
 from edge_bss.compiler.cache import CACHE_VARIABLE, cached_kernels
 from edge_bss.compiler.targets import Target
-from edge_bss.runtime.bundle import load_bundle, this_machine
-from edge_bss.runtime.kernel import KernelKey
-from tests.scenes import compose, throughout
+from edge_bss.runtime.machine.bundle import load_bundle, this_machine
+from edge_bss.runtime.machine.kernel import KernelKey
+from tools.scenes import compose, throughout
 
-SMALL = KernelKey.of("wiener.listen", mics=1)
+SMALL = KernelKey.of("separation.wiener.listen", mics=1)
 LOAD_SMALL = f"""
 import sys
 from edge_bss.api import load_kernels
-from edge_bss.runtime.kernel import Kernel, KernelKey
+from edge_bss.runtime.machine.kernel import Kernel, KernelKey
 key = {SMALL!r}
 print(round(float(Kernel(load_kernels([key])[key])(1.0, 0.0, 1.0, 1.0)[0]), 3), "jax" in sys.modules)
 """
@@ -52,7 +52,7 @@ def test_a_bundle_that_does_not_fit_is_refused_with_the_cause(bundle, field, val
 
 def test_a_bundle_for_another_shape_names_both(bundle):
     with pytest.raises(edge_bss.EdgeBssError, match=r"another shape.*mics=6 is needed.*mics=1"):
-        load_bundle(bundle, [KernelKey.of("wiener.listen", mics=6)])
+        load_bundle(bundle, [KernelKey.of("separation.wiener.listen", mics=6)])
 
 
 @pytest.mark.parametrize("suffix", ["vmfb", "npz"])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.rig import Daemon, VirtualSound
-from tests.scenes import compose, throughout
+from tools.rig import Daemon, VirtualSound
+from tools.scenes import compose, throughout
 
 
 @pytest.fixture(scope="session")

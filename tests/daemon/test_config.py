@@ -1,6 +1,6 @@
 import pytest
 
-from edge_bss.daemon.config_file import check_source, load_config
+from edge_bss.daemon.config.file import check_source, load_config
 from edge_bss.errors import EdgeBssError
 
 

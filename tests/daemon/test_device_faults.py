@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soxr
 
-from tests.rig.tampering import Tampering
-from tests.scenes import compose, throughout
+from tools.rig.tampering import Tampering
+from tools.scenes import compose, throughout
 
 
 def assert_one_record_a_second(records):

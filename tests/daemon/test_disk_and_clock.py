@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from edge_bss.daemon.board import Board
-from edge_bss.daemon.config import Config
+from edge_bss.daemon.config.model import Config
 from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.state import StateFolder
+from edge_bss.daemon.store.state import StateFolder
+from edge_bss.daemon.supervisor.board import Board
 from edge_bss.wire.counts import DaemonRecord
-from tests.rig.daemon import RUN
-from tests.rig.tampering import Tampering, beside, namespaces_work, with_own_mounts
+from tools.rig.daemon import RUN
+from tools.rig.tampering import Tampering, beside, namespaces_work, with_own_mounts
 
 needs_namespaces = pytest.mark.skipif(not namespaces_work(), reason="needs user namespaces")
 PUSH = ("PATCH", "/v1/thresholds", {"thresholds": {"noise_power": 0.5}})

@@ -10,13 +10,13 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from edge_bss.daemon.chunks import ChunkFile
-from edge_bss.daemon.config import HistoryConfig
-from edge_bss.daemon.history import HISTORY_FILE, MAX_UNSAVED_RECORDS, History
-from edge_bss.daemon.pages import CountsQuery, Line, chunk_of
+from edge_bss.daemon.config.model import HistoryConfig
 from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.revisions import THRESHOLDS_FILE, ThresholdStore
-from edge_bss.daemon.state import StateFolder
+from edge_bss.daemon.store.chunks import ChunkFile
+from edge_bss.daemon.store.history import HISTORY_FILE, MAX_UNSAVED_RECORDS, History
+from edge_bss.daemon.store.pages import CountsQuery, Line, chunk_of
+from edge_bss.daemon.store.revisions import THRESHOLDS_FILE, ThresholdStore
+from edge_bss.daemon.store.state import StateFolder
 from edge_bss.wire.counts import DaemonRecord
 from edge_bss.wire.pushes import Push
 

@@ -12,7 +12,7 @@ import msgspec
 import psutil
 import pytest
 
-from edge_bss.daemon.listener import MAX_CONNECTIONS, MAX_REQUESTS
+from edge_bss.daemon.http.listener import MAX_CONNECTIONS, MAX_REQUESTS
 from edge_bss.wire.counts import DaemonRecord, Page
 from edge_bss.wire.pairing import Pairing
 from edge_bss.wire.status import Status

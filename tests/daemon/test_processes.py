@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import soundfile
 
-from tests.rig import Daemon, alive, until
-from tests.rig.kills import KillTrial
+from tools.rig import Daemon, alive, until
+from tools.rig.kills import KillTrial
 
 
 def test_sigterm_ends_everything_and_loses_nothing_even_with_a_frozen_array_and_a_follower(daemon, card):
@@ -109,7 +109,7 @@ def test_a_bad_input_or_bundle_ends_the_daemon_with_the_cause(tmp_path, talk, ed
 
 
 def test_the_supervisor_imports_neither_numpy_nor_iree():
-    code = "import sys, edge_bss.cli.run, edge_bss.daemon.supervisor; print(*sys.modules)"
+    code = "import sys, edge_bss.cli.commands.run, edge_bss.daemon.supervisor.process; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "aiohttp" in modules
     assert not {"numpy", "iree", "jax", "pyaudio"} & set(modules)

@@ -6,8 +6,8 @@ import ssl
 import pytest
 
 from edge_bss.wire.pairing import Pairing
-from tests.rig.daemon import RUN
-from tests.rig.tampering import beside, in_own_network, namespaces_work
+from tools.rig.daemon import RUN
+from tools.rig.tampering import beside, in_own_network, namespaces_work
 
 
 @pytest.mark.skipif(not namespaces_work(), reason="needs user namespaces")

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 
-from edge_bss.compiler.package import DEPLOY
+from edge_bss.packaging.package import DEPLOY
 
 
 def test_the_loudspeaker_and_the_loopback_both_get_what_is_played(tmp_path):

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from edge_bss.compiler.package import DEPLOY
+from edge_bss.packaging.package import DEPLOY
 
 SYSTEM_UNIT = DEPLOY / "systemd/edge-bss.service"
 

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge_bss.daemon.address import Address
-from edge_bss.daemon.certificate import TLS_FILE, certificate_in, server_context
+from edge_bss.daemon.config.address import Address
+from edge_bss.daemon.http.certificate import TLS_FILE, certificate_in, server_context
 from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.state import StateFolder
-from tests.host.parts import reserved_port
-from tests.rig import until
+from edge_bss.daemon.store.state import StateFolder
+from tools.rig import until
+from tools.rig.boards import reserved_port
 
 USER, PASSWORD = "board", "open sesame"
 

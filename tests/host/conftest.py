@@ -10,9 +10,9 @@ import pytest
 from edge_bss.wire.counts import DaemonRecord
 from firmware_host import Client
 from firmware_host.cli import main
-from tests.host.parts import pairing_of, reserved_port, write_history
-from tests.rig import Daemon
-from tests.scenes import compose, throughout
+from tools.rig import Daemon
+from tools.rig.boards import pairing_of, reserved_port, write_history
+from tools.scenes import compose, throughout
 
 PAST_START_UNIX_S = 1_700_002_800  # 2023-11-14 23:00 UTC.
 PAST_COUNTS = [0] * 1800 + [1] * 900 + [2] * 540 + [None] * 360 + [1] * 3600 + [3] * 600

@@ -14,7 +14,7 @@ from edge_bss.errors import EdgeBssError
 from edge_bss.wire.pairing import Pairing
 from firmware_host import Client, Fleet, Unreachable
 from firmware_host.boards import boards_path, editing_boards, load_boards
-from tests.host.parts import TlsFront, pairing_of
+from tools.rig.boards import TlsFront, pairing_of
 
 
 def json_lines(done):

@@ -6,12 +6,12 @@ from datetime import datetime
 import pytest
 
 from edge_bss import Thresholds
-from edge_bss.daemon.calibration_fit import Job, Stretch, calibrate, split
+from edge_bss.daemon.calibration.fit import Job, Stretch, calibrate, split
 from edge_bss.wire.calibration import accuracy
 from firmware_host import Client, Rejected, Span
-from tests.host.parts import pairing_of
-from tests.rig import Daemon, VirtualSound
-from tests.scenes import compose, throughout
+from tools.rig import Daemon, VirtualSound
+from tools.rig.boards import pairing_of
+from tools.scenes import compose, throughout
 
 DEAF = {"rule": "pooled", "min_snr_db": 60}  # Nobody in the scene is that loud.
 

@@ -22,8 +22,8 @@ from firmware_host.report import Tally, Tick, total
 from firmware_host.text import for_terminal
 from firmware_host.times import parse_duration_s, parse_moment
 from tests.host.conftest import PAST_COUNTS, PAST_START_UNIX_S
-from tests.host.parts import pairing_of
-from tests.rig import until
+from tools.rig import until
+from tools.rig.boards import pairing_of
 
 PAST = ["--from", "2023-11-14T00:00Z", "--until", "2023-11-16T00:00Z"]
 ODD_NAME = '@SUM(1,"2") [red]$x^$ Küche'

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_bss.daemon.config_file import check_source, load_config
-from edge_bss.daemon.metrics_text import exposition
+from edge_bss.daemon.config.file import check_source, load_config
+from edge_bss.daemon.http.metrics_text import exposition
 from edge_bss.wire.records import Echo
 
 EXAMPLES = Path(__file__).parents[2] / "deploy" / "examples"

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_bss.daemon.config_file import load_config
-from edge_bss.daemon.mqtt_config import MqttConfig
-from edge_bss.daemon.mqtt_discovery import discovery_messages, topic_level
+from edge_bss.daemon.config.file import load_config
+from edge_bss.daemon.config.mqtt import MqttConfig
+from edge_bss.daemon.mqtt.discovery import discovery_messages, topic_level
 from edge_bss.errors import EdgeBssError
 from tests.host.broker import PASSWORD, USER, Broker
-from tests.rig import Daemon, until
+from tools.rig import Daemon, until
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from edge_bss.errors import EdgeBssError
 from edge_bss.wire.thresholds import LIMITS
 from firmware_host import Conflict
 from firmware_host.thresholds_file import read_thresholds
-from tests.host.parts import pairing_of
+from tools.rig.boards import pairing_of
 
 
 def test_a_push_changes_the_votes_that_the_host_reads_back(host, client, kitchen):

@@ -6,8 +6,8 @@ import click
 
 from edge_bss.audio.layout import ChannelChoice
 from edge_bss.cli.options import channel_options
-from edge_bss.compiler.package_libraries import RELEASES
-from edge_bss.runtime.kernel import KernelKey
+from edge_bss.packaging.libraries import RELEASES
+from edge_bss.runtime.machine.kernel import KernelKey
 from edge_bss.wire.thresholds import SEPARATORS
 from tools.arm64 import machine, stream_cost
 from tools.benchmarks import scenes

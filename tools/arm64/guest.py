@@ -11,8 +11,8 @@ import numpy as np
 from edge_bss import Processor
 from edge_bss.benchmark import Postponing
 from edge_bss.dimensions import HOP_SAMPLES, RATE_HZ
-from edge_bss.runtime.bundle import load_bundle
-from edge_bss.runtime.kernel import Kernel, KernelKey
+from edge_bss.runtime.machine.bundle import load_bundle
+from edge_bss.runtime.machine.kernel import Kernel, KernelKey
 from tools.arm64 import probe
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from edge_bss.compiler.bundle import write_bundle
 from edge_bss.compiler.cache import cached_kernels
 from edge_bss.compiler.targets import Target
-from edge_bss.runtime.processor import kernel_keys
-from edge_bss.runtime.stages import Setup
+from edge_bss.runtime.stream.processor import kernel_keys
+from edge_bss.runtime.stream.stages import Setup
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import msgspec
 from edge_bss.compiler.build import compile_program, program_for
 from edge_bss.compiler.bundle import write_bundle
 from edge_bss.compiler.targets import Target
-from edge_bss.runtime.kernel import KernelKey
+from edge_bss.runtime.machine.kernel import KernelKey
 from tools.arm64.counting import count_instructions
 
 

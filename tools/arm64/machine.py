@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from edge_bss.compiler.package_libraries import RELEASES, install_libraries
+from edge_bss.packaging.libraries import RELEASES, install_libraries
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 FOLDER = Path(os.environ.get("EDGE_BSS_ARM64") or platformdirs.user_cache_path("edge-bss-arm64"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.scenes import circle, compose, room, throughout
+from tools.scenes import circle, compose, room, throughout
 
 
 def busy(seconds: int, mics: int = 4, references: int = 1, seed: int = 0) -> np.ndarray:

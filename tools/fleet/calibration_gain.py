@@ -11,11 +11,11 @@ import numpy as np
 
 from edge_bss import Processor, Thresholds
 from edge_bss.cli.calibration_worker import load_rule
-from edge_bss.daemon.calibration_fit import Job, Stretch, calibrate, confusion
+from edge_bss.daemon.calibration.fit import Job, Stretch, calibrate, confusion
 from edge_bss.dimensions import DEFAULT_WINDOW_S
 from edge_bss.wire.calibration import accuracy
 from edge_bss.wire.thresholds import RULES
-from tests.scenes import compose, in_stages, room, sounds
+from tools.scenes import compose, in_stages, room, sounds
 
 MICS = 4
 STEP_S, MEETING_STAGE_S = 30, 12

@@ -19,9 +19,9 @@ from msgspec.structs import asdict
 from edge_bss import Processor
 from edge_bss.wire.counts import DaemonRecord
 from firmware_host.boards import editing_boards
-from tests.host.parts import pairing_of, write_history
-from tests.rig import Daemon
-from tests.scenes import RESPEAKER, compose, taking_turns, throughout
+from tools.rig import Daemon
+from tools.rig.boards import pairing_of, write_history
+from tools.scenes import RESPEAKER, compose, taking_turns, throughout
 
 HOST = [sys.executable, "-m", "firmware_host"]
 DAY_S = 86_400

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from tools.papers import joho, letter
+from tools.papers import joho
 
 PALETTE_COLOURS = 48  # Enough for lines and text, and a third of the bytes.
 
@@ -17,7 +17,7 @@ def main():
     folder = parser.parse_args().out
     folder.mkdir(parents=True, exist_ok=True)
     joho.print_separator_gains()
-    for paper in (joho, letter):
+    for paper in (joho, sawada):
         for name, figure in paper.figures():
             picture = BytesIO()
             figure.savefig(picture, format="png", dpi=90)

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from tests.papers.instantaneous_voices import SETTLED_S, Stream, instantaneous_scene
-from tests.papers.joho_experiments import TABLE_1, figure_8, non_blind, table_1
-from tests.scenes import sdr_gain_db
+from tools.papers.instantaneous_voices import SETTLED_S, Stream, instantaneous_scene
+from tools.papers.joho_experiments import TABLE_1, figure_8, non_blind, table_1
+from tools.scenes import sdr_gain_db
 
 
 def print_separator_gains():

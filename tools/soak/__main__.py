@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.rig.kills import KillTrial
+from tools.rig.kills import KillTrial
 from tools.soak.day import feed_hours
 from tools.soak.live import run_live, virtual_respeaker
 

@@ -5,8 +5,8 @@ import time
 
 import numpy as np
 
-from tests.rig import Daemon
-from tests.scenes import compose, counts_right, in_stages
+from tools.rig import Daemon
+from tools.scenes import compose, counts_right, in_stages
 
 LOOP_S = 120
 MOST_GROWTH_MB, MOST_ACCURACY_LOST = 3, 0.02

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 
-from tests.rig import Daemon, VirtualSound
-from tests.scenes import compose, in_stages
+from tools.rig import Daemon, VirtualSound
+from tools.scenes import compose, in_stages
 
 FOLLOWERS = 3
 PUSH_EVERY_S = 5

@@ -2,9 +2,10 @@
 
 import sys
 
-from edge_bss.cli import main, run
+from edge_bss.cli import main
+from edge_bss.cli.commands import run
 from edge_bss.cli.engine import load_kernels
-from edge_bss.daemon.engine import serve
+from edge_bss.daemon.engine.process import serve
 
 if sys.argv[1] == "engine":
     serve(load_kernels, real_time=False)

@@ -9,7 +9,7 @@ import numpy as np
 # XLA's fused reductions take twice as long on this network as its plain ones.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_experimental_ynn_fusion_type=dot"
 
-from edge_bss.kernels.pooled import WEIGHTS_PATH
+from edge_bss.kernels.counting.evidence import WEIGHTS_PATH
 from tools.training import dataset, fit
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

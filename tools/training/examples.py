@@ -8,13 +8,13 @@ from scipy import fft
 
 from edge_bss.api import load_kernels
 from edge_bss.dimensions import BINS, FRAME_SAMPLES, HOP_SAMPLES, RATE_HZ, SECOND_FRAMES
-from edge_bss.kernels.pooled_cues import SLOTS
-from edge_bss.kernels.pooled_features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES
-from edge_bss.runtime.counter_window import Window
-from edge_bss.runtime.echo import EchoCanceller
-from edge_bss.runtime.kernel import Kernels
-from edge_bss.runtime.stages import Second, Setup
-from edge_bss.runtime.stft import ANALYSIS_WINDOW, OVERLAP_SAMPLES, Analysis
+from edge_bss.kernels.counting.cues import SLOTS
+from edge_bss.kernels.counting.features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES
+from edge_bss.runtime.counting.window import Window
+from edge_bss.runtime.echo.canceller import EchoCanceller
+from edge_bss.runtime.machine.kernel import Kernels
+from edge_bss.runtime.stream.stages import Second, Setup
+from edge_bss.runtime.stream.stft import ANALYSIS_WINDOW, OVERLAP_SAMPLES, Analysis
 from tools.training.scenes import SEATS, SECONDS, Scene
 from tools.training.sounds import TICKS_PER_S
 

@@ -10,10 +10,10 @@ import numpy as np
 import optax
 
 from edge_bss.dimensions import MAX_TALKERS
-from edge_bss.kernels import pooled_network as network
-from edge_bss.kernels.pooled_cues import LEVELS
-from edge_bss.kernels.pooled_features import Features
-from edge_bss.kernels.pooled_network import Weights
+from edge_bss.kernels.counting import network
+from edge_bss.kernels.counting.cues import LEVELS
+from edge_bss.kernels.counting.features import Features
+from edge_bss.kernels.counting.network import Weights
 from tools.training.examples import PAIR_STEPS
 
 BATCH = 24

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from edge_bss.api import Processor, load_kernels
-from edge_bss.runtime.decision import Decider
+from edge_bss.runtime.counting.decision import Decider
 from edge_bss.wire.thresholds import Thresholds
-from tests import scenes
-from tests.scenes.metrics import true_count
+from tools import scenes
+from tools.scenes.metrics import true_count
 
 STAGE_S = 6
 ARRAYS = {

@@ -14,9 +14,9 @@ from edge_bss.audio.capture.source import DeviceSource
 from edge_bss.audio.layout import Layout
 from edge_bss.audio.profiles import ArrayProfile
 from edge_bss.dimensions import BINS, HOP_SAMPLES, RATE_HZ, SECOND_FRAMES
-from edge_bss.runtime.health import ChannelHealth, remedies
-from edge_bss.runtime.stages import Health, Second, Setup
-from edge_bss.runtime.stft import Analysis
+from edge_bss.runtime.health.monitor import ChannelHealth, remedies
+from edge_bss.runtime.stream.stages import Health, Second, Setup
+from edge_bss.runtime.stream.stft import Analysis
 from edge_bss.wire.records import HEALTHY, Record
 from edge_bss.wire.status import ChannelStatus, reference_status
 

@@ -1,0 +1,85 @@
+"""`edge-bss demo`."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import msgspec
+
+from edge_bss.audio.layout import ChannelChoice
+from edge_bss.audio.profiles import ArrayProfile, Geometry
+from edge_bss.audio.results import RESULTS
+from edge_bss.cli.commands.separate import list_results, separate
+from edge_bss.cli.views.timeline import clock, count_cell
+from edge_bss.dimensions import DEFAULT_WINDOW_S
+from edge_bss.wire.records import Record, Talker
+
+SCENE = Path(__file__).with_name("demo_scene.flac")
+TRUTH = SCENE.with_suffix(".json")
+
+_HEARD_AFTER_S = 0.5
+
+
+class Truth(msgspec.Struct):
+    """The scene's channels are these mics, then the reference."""
+
+    geometry_mm: Geometry
+    spans_s: dict[str, tuple[float, float]]  # When each talker speaks.
+    bearings_deg: dict[str, int]
+
+    def heard(self, time_s: float) -> list[str]:
+        """Who spoke in the window that ends then."""
+        return [
+            name
+            for name, (start_s, end_s) in self.spans_s.items()
+            if min(end_s, time_s) - max(start_s, time_s - DEFAULT_WINDOW_S) >= _HEARD_AFTER_S
+        ]
+
+
+@click.command("demo", short_help="Count and separate a built-in scene, and compare with the truth.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="edge-bss-demo",
+    show_default=True,
+    metavar="DIR",
+    help="Where the audio goes.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace results in DIR that are not the demo's own.")
+def command(out: Path, overwrite: bool) -> None:
+    """Count and separate a built-in scene, in which a loudspeaker plays while two talkers come and go."""
+    truth = msgspec.json.decode(TRUTH.read_bytes(), type=Truth)
+    mics = len(truth.geometry_mm)
+    array = ArrayProfile(channels=mics + 1, mics=tuple(range(mics)), references=(mics,), geometry_mm=truth.geometry_mm)
+    talkers = " and ".join(f"{name} at {bearing_deg} deg" for name, bearing_deg in truth.bearings_deg.items())
+    print(
+        f"A simulated room with {mics} microphones. A loudspeaker beside them reads aloud all the time,\n"
+        f"6 dB louder than the talkers who come and go: {talkers}. The voices are synthetic.\n",
+        flush=True,
+    )
+    records: list[Record] = []
+    copy = out / SCENE.name
+    separate(SCENE, out, overwrite or copy.exists(), ChannelChoice(array), records.append)
+    shutil.copyfile(SCENE, copy)
+
+    _compare(records, truth)
+    print("\nListen to the input, then to what came out:\n")
+    print(list_results(out, {SCENE.name: "the input: the mics, then what the loudspeaker was sent"} | RESULTS))
+    print(f"\nTo count it yourself: edge-bss count {shlex.quote(str(copy))} --reference {mics}")
+
+
+def _compare(records: list[Record], truth: Truth) -> None:
+    print(f"time  {f'spoke in the last {DEFAULT_WINDOW_S} s':<23}{'counted':<16}channels of sources.wav in use")
+    right = 0
+    for record in records:
+        heard = truth.heard(record.time_s)
+        right += record.count == len(heard)
+        counted = count_cell(record.count) + (" (wrong)" if record.count != len(heard) else "")
+        channels = ", ".join(map(_channel, record.talkers))
+        print(f"{clock(record.time_s)}  {len(heard)}  {' and '.join(heard):<20}{counted:<16}{channels}".rstrip())
+    print(f"\nThe count was right in {right} of {len(records)} seconds.")
+
+
+def _channel(talker: Talker) -> str:
+    return str(talker.channel) if talker.bearing_deg is None else f"{talker.channel} at {talker.bearing_deg:.0f} deg"

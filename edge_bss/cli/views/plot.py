@@ -1,0 +1,97 @@
+"""The picture of `edge-bss count --plot`."""
+
+import warnings
+from collections import Counter
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_bss.errors import EdgeBssError
+from edge_bss.papers.drawing import draw_correlations, draw_legend, draw_powers, draw_votes
+from edge_bss.runtime.counting.decision import letter_quantities_of
+from edge_bss.runtime.stream.processor import Output
+from edge_bss.wire.thresholds import Thresholds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class CountPlot:
+    """Gathers a stream's records, and draws the count over time above the letter's evidence for the usual count."""
+
+    def __init__(self, thresholds: Thresholds, title: str = "") -> None:
+        self._thresholds = thresholds
+        self._title = title.encode(errors="replace").decode()  # A file's name need not be valid Unicode.
+        self._times_s: list[float] = []
+        self._counts: list[float] = []  # NaN where unknown.
+        # By count, so that a long recording needs no more memory and unlike windows are not blended.
+        self._windows: Counter[int] = Counter()
+        self._vote_sums: dict[int, NDArray[np.float64]] = {}
+        self._evidence_sums: dict[int, NDArray[np.float64]] = {}
+
+    def add(self, output: Output) -> None:
+        for record, evidence in zip(output.records, output.evidence, strict=True):
+            count = record.count
+            self._times_s.append(record.time_s)
+            self._counts.append(np.nan if count is None else count)
+            if count is not None and evidence is not None:
+                self._windows[count] += 1
+                self._vote_sums[count] = self._vote_sums.get(count, 0) + np.array(record.votes, np.float64)
+                self._evidence_sums[count] = self._evidence_sums.get(count, 0) + evidence.astype(np.float64)
+
+    def figure(self) -> "Figure":
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(12, 6.5), layout="constrained")
+        figure.suptitle(self._title, parse_math=False)
+        above, below = figure.subfigures(2, height_ratios=(2, 3))  # type: ignore[misc]
+        self._draw_counts(above.subplots())
+        if not self._windows:
+            below.text(0.5, 0.5, "No window could be counted: see `health` in the records.", ha="center")
+            return figure
+        usual = max(self._windows, key=lambda count: (count > 0, self._windows[count], count))
+        windows = self._windows[usual]
+        votes = self._vote_sums[usual] / windows
+        evidence = (self._evidence_sums[usual] / windows).astype(np.float32)
+        frequencies_hz, powers, correlations = letter_quantities_of(evidence, len(votes) - 1)
+        below.suptitle(f"Each bin's independent components: the mean of the {windows} window(s) counted as {usual}")
+        votes_axes, powers_axes, correlations_axes = below.subplots(1, 3, width_ratios=(1, 2, 2))
+        limits = self._thresholds
+        draw_votes(votes_axes, votes)
+        marked = {"noise_power": limits.noise_power, "reverb_power": limits.reverb_power}
+        draw_powers(powers_axes, frequencies_hz, powers, marked)
+        draw_correlations(correlations_axes, frequencies_hz, correlations, limits.reverb_correlation)
+        draw_legend(below)
+        return figure
+
+    def save(self, path: Path | str) -> None:
+        """As PNG, unless the name ends in .svg or .pdf."""
+        path, picture = Path(path), BytesIO()
+        suffix = path.suffix.lower()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # A letter of the title that the font lacks.
+            self.figure().savefig(picture, format=suffix[1:] if suffix in (".svg", ".pdf") else "png")
+        try:
+            path.write_bytes(picture.getvalue())
+        except OSError as error:
+            raise EdgeBssError(f"cannot write the plot to {path}: {error.strerror}; choose another path") from error
+
+    def _draw_counts(self, axes: "Axes") -> None:
+        """Each record stands for the second before it."""
+        most = max([2, *self._windows])
+        axes.set(xlabel="End of the window (s)", ylabel=f"Talkers ({self._thresholds.rule} rule)")
+        axes.set(yticks=range(most + 1), ylim=(-0.2, most + 0.4))
+        if not self._times_s:
+            return
+        edges_s, counts = [self._times_s[0] - 1, *self._times_s], np.array(self._counts)
+        axes.stairs(counts, edges_s, baseline=None, linewidth=2)
+        if np.isnan(counts).any():
+            unknown = np.where(np.isnan(counts), most + 1, -1)
+            axes.stairs(unknown, edges_s, baseline=-1, fill=True, color="0.85", label="unknown")
+            axes.legend(loc="upper right")
+        axes.set_xlim(0, edges_s[-1])
+        axes.grid(axis="y", alpha=0.3)

@@ -1,0 +1,1 @@
+"""Fits thresholds to labelled spans of stored evidence."""

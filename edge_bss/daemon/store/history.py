@@ -1,0 +1,157 @@
+"""Every record: the newest in memory, and the rest on the card, written in batches on a thread of their own."""
+
+import asyncio
+import math
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from edge_bss.daemon.config.model import HistoryConfig
+from edge_bss.daemon.store.chunks import Chunk, ChunkFile
+from edge_bss.daemon.store.pages import CountsQuery, Line, PageCutter, chunk_of, lines_of, read_stamp
+from edge_bss.daemon.store.sequence import Sequence
+from edge_bss.daemon.store.state import StateFolder
+from edge_bss.wire.counts import DaemonRecord, Page
+
+Result = TypeVar("Result")
+
+HISTORY_FILE, EVIDENCE_FILE = "history.sqlite", "evidence.sqlite"
+SAVE_EVERY_S = 5
+CHUNK_RECORDS = 60
+MAX_UNSAVED_RECORDS = 3600
+EVIDENCE_BATCH = 60  # Losing evidence costs little, so it is written seldom.
+
+
+class History:
+    def __init__(self, state: StateFolder, config: HistoryConfig) -> None:
+        self.run_id = secrets.token_hex(8)
+        self._file = ChunkFile(state, HISTORY_FILE, config.max_mb * 1e6)
+        self._evidence_file = ChunkFile(state, EVIDENCE_FILE, config.evidence_mb * 1e6)
+        self._evidence: deque[Chunk] = deque(maxlen=2 * EVIDENCE_BATCH if config.evidence_mb else 0)
+        self._disk = ThreadPoolExecutor(1, "history")
+        self._arrived = asyncio.Event()
+        self._recent: list[Line] = []  # From the start of the first chunk that is not both full and saved.
+
+        with suppress(OSError):
+            if (state.path / HISTORY_FILE).stat().st_size == 0:  # SQLite would take it for a new one.
+                state.set_aside(HISTORY_FILE, "it is empty")
+        newest = self._file.newest()
+        self.last_seq = self._saved_seq = newest.last_seq if newest else 0
+        self.last_stamp = read_stamp(newest.data.splitlines()[-1]) if newest and newest.data else None
+        self.sequence = Sequence(state, self.last_seq)
+        self._first_seq = self.sequence.next
+
+    @property
+    def used_bytes(self) -> int:
+        return self._file.used_bytes
+
+    @property
+    def unsaved_records(self) -> int:
+        return sum(line.seq > self._saved_seq for line in self._recent)
+
+    def add(self, record: DaemonRecord, evidence: bytes) -> None:
+        json = msgspec.json.encode(record)
+        self._recent.append(Line(record.seq, record.unix_s, json))
+        if len(self._recent) > MAX_UNSAVED_RECORDS:
+            del self._recent[:CHUNK_RECORDS]
+        if evidence:
+            self._evidence.append(Chunk(record.seq, record.seq, record.unix_s, record.unix_s, json + b"\n" + evidence))
+        self.last_seq = record.seq
+        self._arrived.set()
+        self._arrived = asyncio.Event()
+
+    async def save(self) -> None:
+        await self._on_disk(self.sequence.reserve)
+        lines = self._recent.copy()
+        if lines and lines[-1].seq > self._saved_seq:
+            chunks = (chunk_of(lines[at : at + CHUNK_RECORDS]) for at in range(0, len(lines), CHUNK_RECORDS))
+            if await self._on_disk(lambda: self._file.save(chunks)):
+                self._saved_seq = lines[-1].seq
+                still_open = self._saved_seq + 1 - len(lines) % CHUNK_RECORDS
+                self._recent = [line for line in self._recent if line.seq >= still_open]
+        if len(self._evidence) >= EVIDENCE_BATCH:
+            await self._save_evidence()
+
+    async def close(self) -> None:
+        await self.save()
+        await self._on_disk(self.sequence.release)
+        await self._save_evidence()
+
+    async def page(self, query: CountsQuery) -> Page[msgspec.Raw]:
+        """Waits up to `wait_s` if there is nothing yet to answer with."""
+        since, first_gap = await self._start_of(query)
+        if since >= self.last_seq and query.wait_s:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(query.wait_s):
+                    while since >= self.last_seq:
+                        await self._arrived.wait()
+
+        recent, newest = self._recent.copy(), self.last_seq
+        cutter = PageCutter(query, since, first_gap)
+        on_disk_until = recent[0].seq - 1 if recent else newest
+        if since < on_disk_until and not await self._on_disk(lambda: self._cut_stored(cutter, query, on_disk_until)):
+            return Page(cutter.records, cutter.since, self.run_id, more=cutter.since < newest)
+        cutter.take((line.seq, line.json) for line in recent)
+        return Page(cutter.records, cutter.since, self.run_id, more=cutter.full and cutter.since < newest)
+
+    async def evidence(self, since: int, until_seq: int, limit: int) -> list[tuple[DaemonRecord, bytes]]:
+        """The records after `since` that still have their evidence, in order."""
+        unsaved = [chunk for chunk in self._evidence if chunk.first_seq > since]
+        stored = await self._on_disk(lambda: self._evidence_file.read(since, limit))
+        chunks = {chunk.first_seq: chunk.data for chunk in stored + unsaved if chunk.data}
+        parts = [chunks[seq].partition(b"\n") for seq in sorted(chunks)[:limit] if seq <= until_seq]
+        return [(msgspec.json.decode(json, type=DaemonRecord), evidence) for json, _, evidence in parts]
+
+    async def _start_of(self, query: CountsQuery) -> tuple[int, str | None]:
+        if query.since is not None:
+            # A cursor from another run lies among this run's numbers only if the state could not be saved.
+            if query.run_id not in (None, self.run_id) and query.since >= self._first_seq:
+                return self._first_seq - 1, "reset"
+            return query.since, "lost"
+        if query.last_s is None:
+            return 0, "lost"
+        # A record is a second, so within this run the wall clock is not needed, and its jumps do no harm.
+        since = self.sequence.next - 1 - math.ceil(query.last_s)
+        if since >= self._first_seq - 1:
+            return min(since, self.last_seq), None
+        return await self._on_disk(partial(self._seq_at_seconds_ago, query.last_s)), None
+
+    def _seq_at_seconds_ago(self, seconds: float) -> int:
+        now = time.time()
+        first = (self._file.span(now - seconds, now) or [self._first_seq])[0]
+        lines = lines_of(self._file.read(first - 1, 1))
+        first = next((seq for seq, json in lines if read_stamp(json).unix_s >= now - seconds), first)
+        return min(first - 1, self._first_seq - 1, self.last_seq)
+
+    def _cut_stored(self, cutter: PageCutter, query: CountsQuery, until_seq: int) -> bool:
+        """Whether nothing more on the card can match."""
+        if query.times:
+            first, last = self._file.span(*query.times) or (until_seq + 1, until_seq)
+            cutter.skip_to(min(first - 1, until_seq))
+            if cutter.since >= last:
+                cutter.skip_to(until_seq)
+                return True
+        elif cutter.since + 1 < (self._file.oldest_seq() or 0):
+            cutter.blame("expired")
+        since, wanted = cutter.since, query.limit // CHUNK_RECORDS + 2
+        chunks = self._file.read(since, wanted)
+        cutter.take(lines_of(chunks))
+        if len(chunks) == wanted and cutter.since == since:  # All are damaged.
+            cutter.since = max(chunks[-1].first_seq, since + 1)
+        return not cutter.full and len(chunks) < wanted
+
+    async def _save_evidence(self) -> None:
+        if batch := list(self._evidence):
+            await self._on_disk(lambda: self._evidence_file.save(batch))
+            while self._evidence and self._evidence[0].first_seq <= batch[-1].first_seq:
+                self._evidence.popleft()
+
+    async def _on_disk(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._disk, work)

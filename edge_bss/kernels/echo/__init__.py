@@ -1,0 +1,1 @@
+"""Finds the reference's delay, learns the echo path and cancels the echo."""

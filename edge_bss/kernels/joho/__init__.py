@@ -1,0 +1,1 @@
+"""The combined blind and non-blind separation of Joho and Mathis."""

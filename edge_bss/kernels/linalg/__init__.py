@@ -1,0 +1,1 @@
+"""Complex numbers and small matrices, one in each bin: the algebra that all kernels share."""

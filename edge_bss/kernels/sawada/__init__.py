@@ -1,0 +1,1 @@
+"""The source count of Sawada, Mukai, Araki and Makino (2005)."""

@@ -1,0 +1,77 @@
+"""The count of Sawada, Mukai, Araki and Makino (2005): each bin sorts its independent components, then all vote."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.linalg.whitening import TINY
+from edge_bss.kernels.program import Program
+from edge_bss.kernels.sawada.ica import independent_components
+
+NOISE, REVERBERATION, SIGNAL = range(3)
+STREAM_FRAMES_PER_S = 32  # Every other frame: neighbours overlap by three quarters.
+STREAM_BINS = 64  # Every fourth bin of the letter's 0 to 4 kHz.
+STREAM_ITERATIONS = 3
+STREAM_DELAYS = (1, 2)  # In frames of 32 ms. With no delay, what ICA has yet to separate would pass for reverberation.
+
+
+class Quantities(NamedTuple):
+    """What the thresholds are held against. Each is `[components, bins]`, with the strongest component first."""
+
+    powers: jax.Array  # Normalised: a bin's add up to 1.
+    correlations: jax.Array  # The largest with any stronger component; 0 for the strongest.
+
+
+def envelope_correlations(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> jax.Array:
+    """Equation 7, `[i, k, bins]`: how well component i follows component k, at the best of the delays (in frames)."""
+    frames = components.shape[1]
+    magnitudes = jnp.sqrt(components.power())
+    envelopes = (magnitudes - magnitudes.sum(1, keepdims=True) / jnp.maximum(frame_mask.sum(), 1)) * frame_mask[:, None]
+    envelopes *= jax.lax.rsqrt((envelopes**2).sum(1, keepdims=True) + TINY)
+    padded = jnp.pad(envelopes, ((0, 0), (max(delays), 0), (0, 0)))
+    delayed = jnp.stack([padded[:, max(delays) - delay :][:, :frames] for delay in delays])
+    return (envelopes[None, :, None] * delayed[:, None]).sum(3).max(0)
+
+
+def letter_quantities(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> Quantities:
+    """Step 1, from the output of `independent_components`.
+
+    The letter compares a component with all the others; a reverberation can only follow a stronger one.
+    """
+    powers = components.power().sum(1)
+    powers /= powers.sum(0) + TINY
+    order = jnp.arange(len(powers))
+    earlier = (order < order[:, None])[..., None]
+    stronger = (powers > powers[:, None]) | ((powers == powers[:, None]) & earlier)  # [i, k]: k outranks i.
+    correlations = jnp.where(stronger, envelope_correlations(components, frame_mask, delays), 0).max(1)
+    has_rank = stronger.sum(1) == order[:, None, None]
+    return Quantities(jnp.where(has_rank, powers, 0).sum(1), jnp.where(has_rank, correlations, 0).sum(1))
+
+
+def classify(
+    quantities: Quantities, noise_power: jax.Array, reverb_power: jax.Array, reverb_correlation: jax.Array
+) -> jax.Array:
+    """Steps 2 to 4: NOISE, REVERBERATION or SIGNAL for each component. A silent one is noise at any threshold."""
+    powers, correlations = quantities
+    reverberant = (powers < reverb_power) & (correlations > reverb_correlation)
+    return jnp.where((powers < noise_power) | (powers <= 0), NOISE, jnp.where(reverberant, REVERBERATION, SIGNAL))
+
+
+def count_votes(is_signal: jax.Array) -> jax.Array:
+    """From `[components, bins]`, how many bins found 0, 1, 2... signals. The count is the `argmax`."""
+    return (is_signal.sum(0) == jnp.arange(len(is_signal) + 1)[:, None]).sum(1).astype(jnp.float32)
+
+
+def window_quantities(mics: int, seconds: int) -> Program:
+    """The quantities of a stream's window, from its spectra and frame masks second by second, and the live mics."""
+
+    def step(state: tuple[()], spectra: jax.Array, masks: jax.Array, live: jax.Array) -> tuple[tuple[()], Quantities]:
+        window = Complex.from_planes(spectra.transpose(2, 3, 0, 1, 4).reshape(2, mics, -1, STREAM_BINS))
+        components = independent_components(window, masks.ravel(), live, STREAM_ITERATIONS)
+        return state, letter_quantities(components, masks.ravel(), STREAM_DELAYS)
+
+    frames = (seconds, STREAM_FRAMES_PER_S)
+    return Program(step, (), [(*frames, 2, mics, STREAM_BINS), frames, (mics,)], data_tiling=False)

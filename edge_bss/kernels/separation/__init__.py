@@ -1,0 +1,1 @@
+"""Learns how each talker sounds across the mics, and filters them apart."""

@@ -1,0 +1,118 @@
+"""What the room sounds like apart from its talkers, and which parts of a second stand out from that."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from edge_bss.dimensions import BINS, SEPARATOR_FRAMES
+from edge_bss.kernels.linalg import hermitian
+from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.linalg.hermitian import weighted_sum
+from edge_bss.kernels.program import Program
+from edge_bss.kernels.separation import bands
+from edge_bss.kernels.separation.mixture import TINY, directions_and_power
+
+UNSEEN = 1e30
+FLOOR_SECONDS = 5  # Speech pauses in every bin within this time; what does not is steady noise.
+QUIET_OVER_FLOOR = 7.0
+NOISE_LOADING = 1e-4
+TRUSTED_SNR = 20.0
+NOISE_EXCESS = 1.5
+NOISE_MEMORY = 0.75  # Per second.
+REVERBERATION_MEMORY = 0.9
+SPEECH_OVER_NOISE = 2.0
+SPEECH_OVER_RESIDUAL = 3.0
+DIFFUSE_SHARE = 0.7
+FEW_ONSETS = 3.0  # A frame with less weight than this proves nothing.
+LOWEST_DIRECTIONAL_BIN = 40  # Below 600 Hz a small array hears the same phase from everywhere.
+
+
+class Background(NamedTuple):
+    minima: jax.Array  # [FLOOR_SECONDS, bins]: each second's lowest smoothed power.
+    noise_sum: jax.Array  # [mics, mics, bins]
+    noise_frames: jax.Array  # [bins]
+    reverberation_sum: jax.Array  # [mics, mics, bins]
+    last_power: jax.Array  # [bins]
+
+
+def _smoothed(power: jax.Array) -> jax.Array:
+    """The mean over five frames and three bins."""
+    for axis, reach in ((0, 2), (1, 1)):
+        padded = jnp.pad(power, [(reach, reach) if index == axis else (0, 0) for index in range(2)])
+        size = power.shape[axis]
+        terms = np.convolve(np.ones(size, np.float32), np.ones(2 * reach + 1, np.float32), "same")
+        total = sum(jax.lax.slice_in_dim(padded, start, start + size, axis=axis) for start in range(2 * reach + 1))
+        power = jnp.divide(total, np.expand_dims(terms, 1 - axis))
+    return power
+
+
+def _track_noise(state: Background, power: jax.Array, directions: jax.Array) -> tuple[Background, jax.Array]:
+    """Minimum statistics only choose the quiet points, whose mean is then nearly free of bias."""
+    smoothed = _smoothed(power)
+    minima = jnp.concatenate([smoothed.min(0)[None], state.minima[:-1]])
+    ceiling = QUIET_OVER_FLOOR * minima.min(0)
+    quiet = smoothed < ceiling
+    kept = NOISE_MEMORY * jnp.minimum(1, ceiling * state.noise_frames / (hermitian.trace(state.noise_sum) + TINY))
+    noise_sum = kept * state.noise_sum + weighted_sum(jnp.where(quiet, power, 0)[:, None, None], directions, 0)
+    quiet_frames = quiet.sum(0)
+    noise_frames = NOISE_MEMORY * state.noise_frames + quiet_frames
+    # The first seconds' floor may be speech, unless nearly everything lies on it.
+    seconds_seen = (minima[:, 0] < UNSEEN).mean()
+    certainty = jnp.maximum(seconds_seen, (quiet_frames.mean() / len(power)) ** 2) ** 2
+    state = state._replace(minima=minima, noise_sum=noise_sum, noise_frames=noise_frames)
+    return state, noise_sum * (certainty / (noise_frames + 1e-6))
+
+
+def _noise_for_filter(noise: jax.Array, power: jax.Array, live: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The matrix under which steady noise has a power of 1, and the covariance that the filter should remove."""
+    noise_power = hermitian.trace(noise) + TINY
+    loading = hermitian.identity(len(live)) * jnp.where(live, NOISE_LOADING, 1)[:, None]
+    whitener, _ = hermitian.invert(noise / noise_power + loading)
+    # Where people never pause, the quietest points are their reverberation. Speech far above them gives that away.
+    trust = NOISE_EXCESS / (1 + power.mean(0).sum() / (TRUSTED_SNR * noise_power.sum()))
+    return whitener / (noise_power * jnp.maximum(live.sum(), 1)), noise * trust
+
+
+def _onset_spectra(onsets: jax.Array, power: jax.Array, excess: jax.Array, live: jax.Array) -> tuple[jax.Array, ...]:
+    """Each frame's cross-spectra by band, scaled so that a lone direct sound fits its seat by 1, and their weight."""
+    onsets *= np.arange(BINS) >= LOWEST_DIRECTIONAL_BIN
+    loudness = bands.pool(onsets * power)
+    onsets *= bands.spread(jnp.sqrt(jnp.sqrt(jnp.minimum(loudness / (loudness.mean(0) + TINY), 1))))
+    weights = onsets.sum(1)
+    onsets /= (weights[:, None] + FEW_ONSETS) * jnp.maximum(live.sum() - 1, 1)
+    return bands.pool(onsets[:, None, None] * excess) * (1 - hermitian.identity(len(live))), weights
+
+
+def step(
+    state: Background, spectra: jax.Array, residual: jax.Array, live: jax.Array
+) -> tuple[Background, tuple[jax.Array, ...]]:
+    """Take `[frames, 2, mics, bins]` spectra and `[frames, bins]` residual echo.
+
+    Returns the noise's whitener and covariance, and the covariance of reverberation; each point's share of speech;
+    and each frame's cross-spectra of onsets, with their weight.
+    """
+    directions, power = directions_and_power(Complex(spectra[:, 0], spectra[:, 1]), live)
+    state, noise = _track_noise(state, power, directions)
+    noise *= (live[:, None] * live)[..., None]
+    unwanted = SPEECH_OVER_NOISE * hermitian.trace(noise) + SPEECH_OVER_RESIDUAL * live.sum() * residual + TINY
+    speech = jnp.maximum(1 - unwanted / power, 0)
+
+    # An onset is direct sound, before the room answers; a decay is mostly the room.
+    rise = 1 - jnp.concatenate([state.last_power[None], power[:-1]]) / power
+    decays = weighted_sum(jnp.where(rise < 0, speech + 0.01, 0)[:, None, None], directions, 0)
+    state = state._replace(
+        reverberation_sum=REVERBERATION_MEMORY * state.reverberation_sum + decays, last_power=power[-1]
+    )
+    reverberation = state.reverberation_sum / (hermitian.trace(state.reverberation_sum) + TINY)
+    onsets = _onset_spectra(speech * jnp.maximum(rise, 0), power, directions - DIFFUSE_SHARE * reverberation, live)
+    return state, (*_noise_for_filter(noise, power, live), reverberation, speech, *onsets)
+
+
+def observe(mics: int) -> Program:
+    matrices, per_bin = jnp.zeros((mics, mics, BINS)), jnp.zeros(BINS)
+    state = Background(jnp.full((FLOOR_SECONDS, BINS), UNSEEN), matrices, per_bin, matrices, per_bin)
+    return Program(
+        step, state, [(SEPARATOR_FRAMES, 2, mics, BINS), (SEPARATOR_FRAMES, BINS), (mics,)], data_tiling=False
+    )

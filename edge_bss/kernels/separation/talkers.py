@@ -1,0 +1,92 @@
+"""A spatial model for each talker: one covariance a bin, learnt by EM on a mixture of angular Gaussians (cACGMM).
+
+The last class is the stranger, whose covariance is the room's reverberation. It stands for a talker not yet known.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from edge_bss.dimensions import BINS, FRAME_SAMPLES, SEPARATOR_FRAMES
+from edge_bss.kernels.linalg import hermitian
+from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.program import Program
+from edge_bss.kernels.separation import bands
+from edge_bss.kernels.separation.mixture import TINY, directions_and_power, likelihoods, normalised
+from edge_bss.kernels.separation.seats import steering
+
+BIN_RADIANS = (2 * np.pi / FRAME_SAMPLES * np.arange(BINS)).astype(np.float32)
+LOADING = 1e-5
+PRIOR_POINTS = 8.0  # How many points heard outweigh what the seat alone predicts.
+DIRECT_SHARE = 0.4
+FIT_FLOOR = 0.06
+FAINT_FIT = 0.12
+FIT_BLUR_FRAMES = 1.0
+BLUR_BANDS = 5.0
+BLUR_FRAMES = 0.7
+WHOLE_FRAME_SHARE = 0.05
+EVIDENCE_FLOOR = 0.01
+ONSET_EMPHASIS = 5.0
+
+
+def models_step(
+    state: tuple[()], sums: jax.Array, delays: jax.Array, reverberation: jax.Array, live: jax.Array
+) -> tuple[tuple[()], tuple[jax.Array, ...]]:
+    """The M step: covariances scaled to determinant 1, their inverses, and their rows for the first live mic."""
+    mics = len(live)
+    both_live, live_mics = (live[:, None] * live)[..., None], jnp.maximum(live.sum(), 1)
+    prior = DIRECT_SHARE / live_mics * steering(delays, BIN_RADIANS) + (1 - DIRECT_SHARE) * reverberation
+    covariances = jnp.concatenate([sums + PRIOR_POINTS * prior, reverberation[None]]) * both_live
+    covariances *= (live_mics / (hermitian.trace(covariances) + TINY))[:, None, None]
+    covariances += hermitian.identity(mics) * jnp.where(live, LOADING, 1)[:, None]
+    inverses, determinants = hermitian.invert(covariances)
+    scale = jnp.exp(jnp.log(determinants + 1e-36) / live_mics)[:, None, None]
+    covariances *= both_live / scale
+    first_live = live * (live @ np.triu(np.ones((mics, mics), np.float32)) == 1)
+    return state, (covariances, inverses * both_live * scale, hermitian.row(covariances, first_live).planes())
+
+
+def refine_step(
+    state: tuple[()],
+    inverses: jax.Array,
+    spectra: jax.Array,
+    speech: jax.Array,
+    live: jax.Array,
+    fits: jax.Array,
+    heard: jax.Array,
+) -> tuple[tuple[()], tuple[jax.Array, ...]]:
+    """The E step on one second: each talker's weighted sum of its points' directions.
+
+    Who dominates is much the same in neighbouring bins and frames. Sharing the priors among them keeps a talker in
+    the same class in every bin, and the fit of each frame's onsets to the seats ties the classes to the seats.
+    """
+    directions, power = directions_and_power(Complex(spectra[:, 0], spectra[:, 1]), live)
+    frames, mics = directions.shape[:2]
+    distances = hermitian.inner(inverses[:-1, None], directions)
+    likely = likelihoods(distances, min(mics + 1, 4))
+    speech *= jnp.sqrt(jnp.sqrt(power / power.mean(0)))  # Loud points say more, and matter more.
+    onsets = jnp.maximum(1 - jnp.concatenate([power[:1], power[:-1]]) / power, 0)
+
+    fits /= jnp.sqrt((fits**2).mean(1, keepdims=True)) + FAINT_FIT  # A distant talker never fits as well.
+    anchors = (fits**2 @ bands.blur(frames, FIT_BLUR_FRAMES) + FIT_FLOOR) * heard[:, None]
+    anchors = normalised(anchors)[..., None]
+    evidence = bands.pool(normalised(likely * anchors) * (speech * (1 + ONSET_EMPHASIS * onsets)))
+    evidence = bands.blur(frames, BLUR_FRAMES).T @ (evidence @ bands.blur(bands.BANDS, BLUR_BANDS, WHOLE_FRAME_SHARE))
+    shares = normalised(likely * bands.spread(normalised(evidence) + EVIDENCE_FLOOR * anchors)) * speech
+
+    weights = shares / (distances + 1e-6)  # Tyler's estimator, scaled to the weight of the points.
+    weights *= shares.sum(1, keepdims=True) / (weights.sum(1, keepdims=True) + TINY)
+    return state, (hermitian.weighted_sum(weights[:, :, None, None], directions, 1),)
+
+
+def models(mics: int, talkers: int) -> Program:
+    shapes = [(talkers, mics, mics, BINS), (talkers, mics), (mics, mics, BINS), (mics,)]
+    return Program(models_step, (), shapes, data_tiling=False)
+
+
+def refine(mics: int, talkers: int) -> Program:
+    frames = SEPARATOR_FRAMES
+    second = [(frames, 2, mics, BINS), (frames, BINS), (mics,)]
+    return Program(
+        refine_step, (), [(talkers + 1, mics, mics, BINS), *second, (talkers, frames), (talkers,)], data_tiling=False
+    )

@@ -1,0 +1,1 @@
+"""Builds the board's Debian package."""

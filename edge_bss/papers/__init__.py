@@ -1,0 +1,1 @@
+"""The two papers' Python interface and figures."""

@@ -1,0 +1,1 @@
+"""Which mics to trust."""

@@ -1,0 +1,1 @@
+"""The separators `a4` and `a5`."""

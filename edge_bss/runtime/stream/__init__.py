@@ -1,0 +1,1 @@
+"""The processor, the interface of its stages, and the transforms around them."""

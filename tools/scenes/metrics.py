@@ -1,0 +1,67 @@
+"""Scores of an output against the truth of its scene. Audio is compared sample for sample."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from tools.scenes.activity import TICKS_PER_S
+from tools.scenes.sounds import RATE
+
+
+def true_count(talking, time_s, *, window_s=3, presence_s=2):
+    """How many spoke in the window that ends at `time_s`, or None where that is a matter of opinion.
+
+    A talker is present after `presence_s` of speech in the window, and absent with none in it or just before it.
+    """
+    now, window = round(time_s * TICKS_PER_S), round(window_s * TICKS_PER_S)
+    present = talking[:, max(0, now - window) : now].sum(1) >= presence_s * TICKS_PER_S
+    absent = ~talking[:, max(0, now - window - TICKS_PER_S // 2) : now].any(1)
+    return int(present.sum()) if (present | absent).all() else None
+
+
+def counts_right(records, talking, *, start_s=4, window_s=3, presence_s=2):
+    """For each second from `start_s` that has a clear truth, whether its record is right. Take the mean.
+
+    Records are the product's objects, or their JSON as dicts.
+    """
+    counts = {round(_field(record, "time_s"), 1): _field(record, "count") for record in records}
+    seconds = range(start_s, talking.shape[1] // TICKS_PER_S + 1)
+    truths = {second: true_count(talking, second, window_s=window_s, presence_s=presence_s) for second in seconds}
+    return [counts.get(second) == truth for second, truth in truths.items() if truth is not None]
+
+
+def usual_count(records):
+    """The most frequent count above zero, the larger on a tie; 0 if there is none."""
+    tally = np.bincount([count for record in records if (count := _field(record, "count"))], minlength=1)
+    return len(tally) - 1 - int(tally[::-1].argmax())
+
+
+def sdr_db(estimate, truth, span_s=(0, None)):
+    """The lower of plain and scale-invariant SDR of two mono signals: a wrong level or delay is distortion."""
+    estimate, truth = _during(estimate, span_s), _during(truth, span_s)
+    truth_energy, estimate_energy, shared = truth @ truth, estimate @ estimate, truth @ estimate
+    plain = truth_energy / max(truth_energy - 2 * shared + estimate_energy, 1e-20)
+    scale_invariant = shared**2 / max(truth_energy * estimate_energy - shared**2, 1e-30)
+    return float(10 * np.log10(np.clip(min(plain, scale_invariant), 1e-2, 1e5)))
+
+
+def sdr_gain_db(outputs, scene, span_s=(0, None)):
+    """The talkers' mean SDR over the first mic's, each matched to one channel of `outputs` for the whole span."""
+    outputs = outputs.reshape(len(outputs), -1)
+    outputs = np.pad(outputs, ((0, 0), (0, max(0, scene.images.shape[1] - outputs.shape[1]))))
+    after = np.array([[sdr_db(output, image, span_s) for output in outputs.T] for image in scene.images.T])
+    before = [sdr_db(scene.mics[:, 0], image, span_s) for image in scene.images.T]
+    return float(after[linear_sum_assignment(after, maximize=True)].mean() - np.mean(before))
+
+
+def erle_db(output, mic, span_s=(0, None)):
+    """How much quieter a mono output is than the mic, in a span where only the loudspeaker plays."""
+    return float(20 * np.log10(_during(mic, span_s).std() / max(_during(output, span_s).std(), 1e-20)))
+
+
+def _during(signal, span_s):
+    span = slice(*(None if time_s is None else round(time_s * RATE) for time_s in span_s))
+    return signal[span].astype(np.float64).ravel()
+
+
+def _field(record, name):
+    return record[name] if isinstance(record, dict) else getattr(record, name)
