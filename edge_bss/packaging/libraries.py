@@ -1,13 +1,16 @@
 """The Python libraries of a board: the versions installed on this PC, as arm64 wheels."""
 
+import errno
 import shutil
 import struct
 import subprocess
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from edge_bss.destinations import shown
 from edge_bss.errors import EdgeBssError
 
 
@@ -52,11 +55,14 @@ def install_libraries(folder: Path, release: Release) -> None:
     # Given one platform, pip does not infer the older ones.
     platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, release.glibc_minor + 1))]
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]
-    command += [f"--target={folder}", f"--python-version={release.python}"]
+    command += ["--disable-pip-version-check", f"--target={folder}", f"--python-version={release.python}"]
     command += [f"--platform={platform}_aarch64" for platform in platforms]
     command += [*(f"{name}=={version(name)}" for name in LIBRARIES), *_FOR_OLDER_PYTHONS]
     pip = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
     if pip.returncode:
+        if any(f"[Errno {number}]" in pip.stderr for number in (errno.ENOSPC, errno.EDQUOT)):
+            places = f"{shown(folder.parent)} or {shown(tempfile.gettempdir())}"
+            raise EdgeBssError(f"there is no room for the board's libraries in {places}; free 300 MB there")
         cause = pip.stderr.strip().rpartition("\n")[2]
         raise EdgeBssError(f"pip could not fetch the board's libraries ({cause}); check that it reaches its index")
     for pattern in _UNUSED:

@@ -3,7 +3,8 @@
 import json
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,9 +13,11 @@ from edge_bss import __version__
 from edge_bss.compiler.bundle import write_bundle
 from edge_bss.compiler.cache import cached_kernels
 from edge_bss.compiler.targets import Target
+from edge_bss.destinations import Kind, check_file, check_folder, write_file, writing
 from edge_bss.dimensions import MAX_REFERENCES
 from edge_bss.packaging.archive import Link, Tree, deb_archive, folder_tree, size_kib
 from edge_bss.packaging.libraries import RELEASES, install_libraries
+from edge_bss.runtime.machine.kernel import Kernels
 from edge_bss.runtime.stream.processor import bundle_keys
 from edge_bss.runtime.stream.stages import Setup
 
@@ -23,6 +26,7 @@ CUSTOM_ARRAY_FILE = "array.toml"
 _SOURCES = Path(__file__).parents[2]
 # A wheel carries a copy of the checkout's folder.
 DEPLOY = _SOURCES / "edge_bss/deploy" if (_SOURCES / "edge_bss/deploy").is_dir() else _SOURCES / "deploy"
+_DEB = Kind("a Debian package", rb"!<arch>\ndebian-binary")
 _COMMANDS = {"edge-bss": "edge_bss.cli", "edge-bss-host": "firmware_host.cli"}
 
 
@@ -40,18 +44,24 @@ class Board:
 
 def build_package(board: Board, folder: Path) -> Path:
     """Write the `.deb` into `folder`, whole or not at all."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        draft = Path(scratch)
-        install_libraries(draft / "libraries", RELEASES[board.release])
-        _write_kernels(draft / "bundle", board.setup)
-        data = system_files(board) | runtime_files(board.release)
-        data |= folder_tree(draft / "libraries", _site_packages(board.release))
-        data |= folder_tree(draft / "bundle", f"{PREFIX}/bundle")
-        # apt installs only what is newer, and a package built again for other channels has to be.
-        version = f"{__version__}-{datetime.now(UTC):%Y%m%d.%H%M%S}~{board.release}"
-        (draft / "deb").write_bytes(deb_archive(control_files(board, version, size_kib(data)), data))
-        return (draft / "deb").replace(folder / f"edge-bss_{__version__}_{board.release}_arm64.deb")
+    deb = folder / f"edge-bss_{__version__}_{board.release}_arm64.deb"
+    check_folder(folder, "--out")
+    with writing(folder, "--out"):
+        folder.mkdir(parents=True, exist_ok=True)
+    check_file(deb, "--out", _DEB)
+    data = system_files(board) | runtime_files(board.release)
+    with _scratch_in(folder) as libraries:
+        install_libraries(libraries, RELEASES[board.release])
+        data |= folder_tree(libraries, _site_packages(board.release))
+    target = Target.named("raspberry-pi")
+    kernels = _kernels(board.setup, target)
+    with _scratch_in(folder) as scratch:
+        write_bundle(scratch / "bundle", kernels, target)
+        data |= folder_tree(scratch / "bundle", f"{PREFIX}/bundle")
+    # apt installs only what is newer, and a package built again for other channels has to be.
+    version = f"{__version__}-{datetime.now(UTC):%Y%m%d.%H%M%S}~{board.release}"
+    write_file(deb, deb_archive(control_files(board, version, size_kib(data)), data), "--out")
+    return deb
 
 
 def control_files(board: Board, version: str, installed_kib: int) -> Tree:
@@ -96,11 +106,16 @@ def _site_packages(release: str) -> str:
     return f"{PREFIX}/lib/python{RELEASES[release].python}/site-packages"
 
 
-def _write_kernels(folder: Path, setup: Setup) -> None:
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    with writing(folder, "--out"), tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        yield Path(scratch)
+
+
+def _kernels(setup: Setup, target: Target) -> Kernels:
     """For every number of references, since a reference device can be added on the board."""
     keys = [key for count in range(MAX_REFERENCES + 1) for key in bundle_keys(replace(setup, references=count))]
-    target = Target.named("raspberry-pi")
-    write_bundle(folder, cached_kernels(keys, target), target)
+    return cached_kernels(keys, target)
 
 
 def _udev_match(board: Board) -> str | None:

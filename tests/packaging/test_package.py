@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from edge_bss import __version__
 from edge_bss.audio.layout import ChannelChoice
 from edge_bss.audio.profiles import built_in_profiles, load_profile
 from edge_bss.cli.commands.demo import SCENE
@@ -17,6 +18,7 @@ from edge_bss.daemon.config.file import channel_choice, check_source, load_confi
 from edge_bss.packaging.archive import deb_archive
 from edge_bss.packaging.libraries import LIBRARIES, without_symbols
 from edge_bss.packaging.package import control_files, runtime_files, system_files
+from tools.rig.tampering import namespaces_work, with_own_mounts
 
 
 def board_for(array, device=None, release="bookworm", window_s=3, **channels):
@@ -62,7 +64,8 @@ def test_all_that_a_board_imports_is_in_the_package(tmp_path):
 
 def test_every_dependency_is_either_on_the_board_or_meant_for_the_pc():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    names = {re.match(r"[\w-]+", requirement)[0] for requirement in project["dependencies"]}
+    requirements = project["dependencies"] + project["optional-dependencies"]["engine"]
+    names = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements} - {"edge-bss"}
     assert names ^ set(LIBRARIES) == {"filelock", "iree-base-compiler", "jax", "jaxlib", "matplotlib", "pip"}
 
 
@@ -118,6 +121,26 @@ def test_a_failed_download_leaves_nothing_behind(edge_bss_command, tmp_path, mon
     refusal = edge_bss_command("package", "--os", "trixie", "--array", "uma-8", "--out", "out", fails=True)
     assert "pip could not fetch" in refusal.stderr
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_the_package_replaces_no_file_of_another_kind(edge_bss_command, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    package = ("package", "--os", "trixie", "--array", "uma-8")
+    (notes := tmp_path / f"edge-bss_{__version__}_trixie_arm64.deb").write_text("notes")
+    assert "is not a Debian package" in edge_bss_command(*package, fails=True).stderr
+    assert "is not a folder" in edge_bss_command(*package, "--out", notes, fails=True).stderr
+    assert "standard output" in edge_bss_command(*package, "--out", "-", fails=True).stderr
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(notes, "notes")]
+    notes.write_bytes(deb_archive({}, {}))  # An earlier build is no obstacle.
+    assert "pip could not fetch" in edge_bss_command(*package, fails=True).stderr
+
+
+@pytest.mark.skipif(not namespaces_work(), reason="needs unprivileged namespaces")
+def test_a_full_disk_is_named(tmp_path):
+    package = [sys.executable, "-m", "edge_bss", "package", "--os=trixie", "--array=uma-8", "--out=full"]
+    command = with_own_mounts("mkdir full && mount -t tmpfs -o nr_inodes=1 tmpfs full", package)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "edge-bss: cannot write full: No space left on device; check that its disk has room" in done.stderr
 
 
 def test_a_library_without_its_symbols_is_smaller_and_still_runs(tmp_path):

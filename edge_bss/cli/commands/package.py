@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     help="The board's release: VERSION_CODENAME in its /etc/os-release.",
 )
 @window_option
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=".", help="The folder for the .deb.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default=".", help="The folder for the .deb.")
 def command(choice: ChannelChoice, device: str | None, release: str, window_s: int, out: Path) -> None:
     """Build the one .deb that a 64-bit Raspberry Pi needs. Run it on a PC."""
     from edge_bss.packaging.package import build_package
