@@ -12,6 +12,7 @@ from edge_bss.errors import EdgeBssError
 MAX_CHANNELS = 1024  # libsndfile's limit, and far past any capture device's.
 
 Channel = Annotated[int, msgspec.Meta(ge=0, lt=MAX_CHANNELS)]
+UsbId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-fA-F]{4}:[0-9a-fA-F]{4}\Z")]
 Geometry = tuple[tuple[float, float], ...]
 
 _BUILT_IN = Path(__file__).parent / "arrays"
@@ -27,10 +28,10 @@ class ArrayProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     mics: Annotated[tuple[Channel, ...], msgspec.Meta(min_length=1)]
     references: tuple[Channel, ...] = ()
     geometry_mm: Geometry | None = None  # (x, y) of each of `mics`.
-    usb_id: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-fA-F]{4}:[0-9a-fA-F]{4}\Z")] | None = None
+    usb_id: UsbId | None = None
+    wrong_firmware_usb_id: UsbId | None = None  # What it is on the bus while it does not run `firmware`.
     card: str | None = None  # The ALSA card id.
     rate: Annotated[int, msgspec.Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
-    sample_format: Literal["S16", "S24", "S32"] | None = None
     firmware: str | None = None  # What the array must run to deliver these channels.
     rotates: bool = False  # The driver may rotate the channel order each time the device is opened.
 
@@ -68,7 +69,9 @@ def load_profile(name_or_file: str) -> ArrayProfile:
 
 def _read(path: Path) -> ArrayProfile:
     try:
-        profile = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=ArrayProfile)
+        table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        table.pop("sample_format", None)  # Profiles of 0.1.0 have it. A card is always opened in its widest format.
+        profile = msgspec.convert(table, ArrayProfile)
     except OSError as error:
         raise EdgeBssError(f"cannot read the array profile {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -45,6 +45,21 @@ def test_a_bad_profile_is_refused_with_its_cause(tmp_path, content, message):
         load_profile(str(tmp_path / "array.toml"))
 
 
+def test_a_profile_of_0_1_0_still_opens(tmp_path):
+    kept = (
+        'version = 1\nusb_id = "2752:001d"\ncard = "SPK"\nchannels = 8\nrate = 48000\nmics = [0, 1]\nrotates = true\n'
+    )
+    (tmp_path / "array.toml").write_text(kept + 'sample_format = "S32"\n')
+    old = load_profile(str(tmp_path / "array.toml"))
+    (tmp_path / "array.toml").write_text(kept)
+    assert old == load_profile(str(tmp_path / "array.toml"))
+    assert (old.usb_id, old.rate, old.rotates) == ("2752:001d", 48000, True)
+
+
+def test_the_xvf3800s_firmware_is_one_that_survives_a_bus_reset():
+    assert "v2.1.0_16k6ch" in load_profile("respeaker-xvf3800").firmware
+
+
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(EdgeBssError, match="respeaker-usb"):
         load_profile("respeaker")

@@ -2,6 +2,9 @@
  *
  *   pcm.NAME { type virtual_card; file "/abs/in.raw"; channels 6; rate 16000; bits 16; ppm 0; playback 0 }
  *
+ * With `iec958 1` its only format is IEC958_SUBFRAME_LE, as on a Raspberry Pi's HDMI. With `period 1024` its only period
+ * is so many frames, as with dmix and dsnoop.
+ *
  * Capture loops the file (interleaved, little-endian), as if it had been playing since the system started.
  * Playback appends to it. Rename the file away to unplug the card, and back to plug it in. While FILE.freeze exists
  * no audio moves, and while FILE.denied exists opening is refused. */
@@ -114,6 +117,8 @@ SND_PCM_PLUGIN_DEFINE_FUNC(virtual_card) {
     int playback = setting(conf, "playback", 0);
     unsigned accesses[] = {SND_PCM_ACCESS_RW_INTERLEAVED, SND_PCM_ACCESS_MMAP_INTERLEAVED};
     unsigned format = bits == 32 ? SND_PCM_FORMAT_S32_LE : SND_PCM_FORMAT_S16_LE;
+    if (setting(conf, "iec958", 0)) format = SND_PCM_FORMAT_IEC958_SUBFRAME_LE, bits = 32;
+    long period_bytes = setting(conf, "period", 0) * channels * bits / 8;
     const char *path = NULL;
     snd_config_t *node;
     struct stat status;
@@ -135,11 +140,12 @@ SND_PCM_PLUGIN_DEFINE_FUNC(virtual_card) {
                                   .poll_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
     int error = snd_pcm_ioplug_create(&card->io, name, stream, mode);
     if (error < 0) return release(&card->io), error;
-    snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_ACCESS, playback ? 1 : 2, accesses);
+    snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_ACCESS, 2, accesses);
     snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_FORMAT, 1, &format);
     snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_CHANNELS, channels, channels);
     snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_RATE, rate, rate);
-    snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64 * card->frame_bytes, 1 << 19);
+    snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_PERIOD_BYTES, period_bytes ?: 64 * card->frame_bytes,
+                                    period_bytes ?: 1 << 19);
     snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_PERIODS, 2, 64);
     *pcmp = card->io.pcm;
     return 0;

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import re
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from edge_bss.audio.profiles import ArrayProfile
 from edge_bss.errors import EdgeBssError
 
 PROC_ASOUND = Path("/proc/asound")
+USB_DEVICES = Path("/sys/bus/usb/devices")
 _CAPTURE, _NONBLOCK = 1, 1
 
 
@@ -51,6 +53,29 @@ def card_called(name: str, cards: list[Card]) -> Card | None:
     )
 
 
+def wrong_firmware(profile: ArrayProfile, cause: str) -> CaptureFault:
+    remedy = f"It needs {profile.firmware}" if profile.firmware else "Check its firmware and driver"
+    return CaptureFault("wrong_firmware", f"{cause}. {remedy}. edge-bss never flashes anything.")
+
+
+def find_wrong_firmware(profile: ArrayProfile) -> CaptureFault | None:
+    """Is the array plugged in under another id? The bus is asked, since it may then have no sound card at all."""
+    plugged_in = (
+        f"{_read(device / 'idVendor').strip()}:{_read(device / 'idProduct').strip()}"
+        for device in USB_DEVICES.glob("*")
+    )
+    usb_id = profile.wrong_firmware_usb_id
+    if not usb_id or usb_id.lower() not in plugged_in:
+        return None
+    array = profile.description or profile.name
+    return wrong_firmware(profile, f"The {array} is plugged in, but as {usb_id}, which hides its microphones")
+
+
+def load_alsa() -> ctypes.CDLL | None:
+    """Only Linux has it."""
+    return ctypes.CDLL("libasound.so.2") if sys.platform == "linux" else None
+
+
 def diagnose(name: str, card: Card | None) -> CaptureFault:
     """Why a device offers no input. PortAudio lists absent, busy and forbidden ones alike: not at all."""
     error = _open_error(f"hw:{card.number}" if card else name)
@@ -72,7 +97,8 @@ def diagnose(name: str, card: Card | None) -> CaptureFault:
 
 
 def _open_error(pcm_name: str) -> int:
-    alsa = ctypes.CDLL("libasound.so.2")
+    if not (alsa := load_alsa()):
+        return errno.ENODEV
     pcm = ctypes.c_void_p()
     result: int = alsa.snd_pcm_open(ctypes.byref(pcm), pcm_name.encode(), _CAPTURE, _NONBLOCK)
     if result == 0:

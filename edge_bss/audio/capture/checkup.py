@@ -14,7 +14,7 @@ from edge_bss.audio.capture.source import DeviceSource
 from edge_bss.audio.layout import Layout
 from edge_bss.audio.profiles import ArrayProfile
 from edge_bss.dimensions import BINS, HOP_SAMPLES, RATE_HZ, SECOND_FRAMES
-from edge_bss.runtime.health.monitor import ChannelHealth, remedies
+from edge_bss.runtime.health.monitor import ChannelHealth
 from edge_bss.runtime.stream.stages import Health, Second, Setup
 from edge_bss.runtime.stream.stft import Analysis
 from edge_bss.wire.records import HEALTHY, Record
@@ -30,7 +30,8 @@ class Checkup(NamedTuple):
 
 
 def check_up(system: SoundSystem, wiring: Wiring, profile: ArrayProfile | None, seconds: int) -> Checkup:
-    audio, *second_device = _listen(DeviceSource(system, wiring, _BLOCK_S), seconds)
+    source = DeviceSource(system, wiring, _BLOCK_S)
+    audio, *second_device = _listen(source, seconds)
     layout, levels = wiring.layout, levels_dbfs(audio)
     health = _assess(audio, wiring.array.rate, layout)
     channels = [ChannelStatus(channel, "unused", level, "") for channel, level in enumerate(levels)]
@@ -44,7 +45,7 @@ def check_up(system: SoundSystem, wiring: Wiring, profile: ArrayProfile | None, 
     if rotation := find_rotation(profile, dict(enumerate(levels))):
         return Checkup(channels, [str(rotation)])
     record = Record(time_s=seconds, count=None, votes=[], health=health.summary, mic_health=health.mic_health)
-    return Checkup(channels, [] if health.summary == HEALTHY else list(remedies(record, layout.mics)))
+    return Checkup(channels, [] if health.summary == HEALTHY else source.remedies(record))
 
 
 def _listen(source: DeviceSource, seconds: int) -> list[Block]:

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from edge_bss.audio.capture.cards import CaptureFault, Card, card_called, diagnose, list_cards
+from edge_bss.audio.capture.cards import (
+    CaptureFault,
+    Card,
+    card_called,
+    diagnose,
+    find_wrong_firmware,
+    list_cards,
+    wrong_firmware,
+)
 from edge_bss.audio.layout import ChannelChoice, Layout
 from edge_bss.audio.profiles import ArrayProfile
 from edge_bss.dimensions import MAX_REFERENCES, RATE_HZ
@@ -84,9 +92,8 @@ class SoundSystem:
             layout = choice.resolve(None if device.inputs >= _ANY_CHANNELS else device.inputs, repr(device.name))
         except EdgeBssError as error:
             if profile and device.inputs < profile.channels:
-                remedy = f"It needs {profile.firmware}" if profile.firmware else "Check its firmware and driver"
                 cause = f"{device.name!r} offers {device.inputs} of the {profile.channels} channels of a {profile.name}"
-                raise CaptureFault("wrong_firmware", f"{cause}. {remedy}. edge-bss never flashes anything.") from error
+                raise wrong_firmware(profile, cause) from error
             raise CaptureFault("failed", str(error)) from error
         return self.stream(device, layout.channels, (profile and profile.rate) or RATE_HZ), layout
 
@@ -110,7 +117,8 @@ class SoundSystem:
             card = next((card for card in self.cards if card.is_array(profile)), None)
             found = next((device for device in inputs if (card and device.card == card) or device.name == name), None)
         if found is None:
-            raise diagnose(name, card)
+            fault = diagnose(name, card)
+            raise (profile and fault.state == "absent" and find_wrong_firmware(profile)) or fault
         return found
 
     def find_playback(self, name: str, channels: int) -> Stream:

@@ -10,8 +10,12 @@ import numpy as np
 
 from edge_bss.audio.capture.devices import SoundSystem, Stream, Wiring
 from edge_bss.audio.capture.inlet import Block, Inlet
+from edge_bss.audio.capture.mixer import muted_controls
 from edge_bss.audio.layout import ChannelChoice, Layout
 from edge_bss.errors import EdgeBssError
+from edge_bss.runtime.health.faults import Fault
+from edge_bss.runtime.health.monitor import remedies
+from edge_bss.wire.records import Record
 from edge_bss.wire.status import StreamFormat
 
 
@@ -31,6 +35,10 @@ class Source:
 
     def read(self) -> Block:
         return self.inlets[0].get()[0].take(self._picked, axis=1)
+
+    def remedies(self, record: Record) -> list[str]:
+        """A sentence for each problem in a record of this source, with what to do about it."""
+        return list(remedies(record, self.layout.mics))
 
 
 class DeviceSource(Source):
@@ -60,6 +68,12 @@ class DeviceSource(Source):
         self.echo_moved = self._track.slipped and self._playing
         self._playing = bool(reference.any())
         return np.hstack([block.take(self._picked, axis=1), reference])
+
+    def remedies(self, record: Record) -> list[str]:
+        """The mixer is blamed only for mics that hear nothing, since a card's other inputs are often muted."""
+        verdicts = zip(self.layout.mics, record.mic_health, strict=False)
+        deaf = [channel for channel, verdict in verdicts if verdict in (Fault.DEAD, Fault.NOISE)]
+        return (muted_controls(self._streams[0].device, deaf) if deaf else []) + super().remedies(record)
 
 
 class FileSource(Source):

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from edge_bss.audio.capture.cards import CaptureFault
+from edge_bss.audio.capture.cards import CaptureFault, find_wrong_firmware
 from edge_bss.audio.capture.devices import Device, SoundSystem, silence_libraries, wire_up
+from edge_bss.audio.capture.mixer import muted_controls
 from edge_bss.audio.layout import ChannelChoice
 from edge_bss.audio.profiles import ArrayProfile, built_in_profiles
 from edge_bss.cli.daemon_options import capture_options, config_option, or_system_config
@@ -70,7 +71,8 @@ def _choose(system: SoundSystem, capture: CaptureConfig) -> ChannelChoice:
     ]
     known += filter(None, map(_recognise, system.devices))
     if not known:
-        raise CaptureFault("absent", "No known array is plugged in. Plug one in, or name another with --device.")
+        absent = CaptureFault("absent", "No known array is plugged in. Plug one in, or name another with --device.")
+        raise next(filter(None, map(find_wrong_firmware, built_in_profiles().values())), absent)
     return replace(choice, array=known[0])
 
 
@@ -90,6 +92,9 @@ def _examine(system: SoundSystem, capture: CaptureConfig, seconds: int) -> list[
         meter = "#" * min(20, round((channel.level_dbfs - _METER_FLOOR_DBFS) / _METER_STEP_DB))
         level = f"{channel.level_dbfs:6.1f} dBFS {meter:<20}"
         click.echo(f"  {channel.channel:>7}  {channel.role:<11}{level} {channel.health}".rstrip())
+    if not checkup.problems:  # A muted analogue input still hisses, like a quiet room.
+        for muted in muted_controls(array.device, wiring.layout.mics):
+            click.echo(f"\nIf the levels are no higher when you talk: {muted}.")
     if not wiring.references:
         click.echo("\nThere is no reference, so a loudspeaker would count as a talker. See --reference-device.")
     elif all(channel.health == SILENT for channel in checkup.channels if channel.role == "reference"):
