@@ -15,4 +15,7 @@ scrape_configs:
       ca_file: meeting-room.crt
       server_name: edge-bss  # Every board's certificate holds this name, whatever its address.
     static_configs:
-      - targets: ["meeting-room.local:8750"]
+      # The board's address, reserved in your router, or its name in DNS. Prometheus's own builds have no mDNS.
+      - targets: ["192.168.1.20:8750"]
+        labels:
+          instance: meeting-room
