@@ -1,14 +1,23 @@
 """The streaming processor as users meet it: it finds or compiles its kernels."""
 
-from collections.abc import Iterable, Sequence
+import os
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent import futures
 from concurrent.futures import Executor
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
 
 from edge_bss.compiler.cache import cached_kernels
 from edge_bss.compiler.targets import Target
 from edge_bss.dimensions import DEFAULT_WINDOW_S, RATE_HZ
+from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.machine.bundle import INSTALLED_BUNDLE, load_bundle
 from edge_bss.runtime.machine.kernel import KernelKey, Kernels
+from edge_bss.runtime.stream.pcm import as_array
 from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
 from edge_bss.runtime.stream.stages import OUTPUTS, Setup
 from edge_bss.wire.thresholds import Rule, Separator, Thresholds
@@ -31,7 +40,8 @@ class Processor(StreamProcessor):
         rule: `pooled` or `vote`; overrides the one in `thresholds`.
         separator: `room`, `a4` or `a5`; or None to count only.
         window_s: How many seconds a count looks back.
-        thresholds: The settings that `set_thresholds` can change later.
+        thresholds: The settings that `set_thresholds` can change later, or a mapping of those that differ from the
+            defaults.
         geometry_mm: Each mic's (x, y), which gives talkers a bearing.
         outputs: Which of `sources`, `voice` and `echo_free` to make; by default, all that the separator allows.
         channel_numbers: What `health` calls the block's channels, if not 0, 1, 2...
@@ -48,22 +58,85 @@ class Processor(StreamProcessor):
         rule: Rule | None = None,
         separator: Separator | None = "room",
         window_s: int = DEFAULT_WINDOW_S,
-        thresholds: Thresholds | None = None,
+        thresholds: Thresholds | Mapping[str, object] | None = None,
         geometry_mm: Iterable[Sequence[float]] | None = None,
         outputs: Iterable[str] | None = None,
         channel_numbers: Iterable[int] | None = None,
         bundle: Path | str | None = None,
         executor: Executor | None = None,
     ) -> None:
+        for name, value in (("mics", mics), ("references", references), ("rate", rate), ("window_s", window_s)):
+            _expect(isinstance(value, Real) and not isinstance(value, bool), name, "a whole number", value)
+        _expect(isinstance(rule, str | None), "rule", "a rule's name", rule)
+        _expect(isinstance(separator, str | None), "separator", "a separator's name or None", separator)
+        _expect(isinstance(bundle, str | os.PathLike | None), "bundle", "a folder's path", bundle)
+        _expect(executor is None or _runs_in_this_process(executor), "executor", "a ThreadPoolExecutor", executor)
         setup = Setup(
             mics=mics,
             references=references,
             rate=rate,
             window_s=window_s,
             separator=separator,
-            outputs=(OUTPUTS if separator else ()) if outputs is None else tuple(outputs),
-            geometry_mm=None if geometry_mm is None else tuple(map(tuple, geometry_mm)),
-            channel_numbers=None if channel_numbers is None else tuple(channel_numbers),
+            outputs=(OUTPUTS if separator else ()) if outputs is None else _names(outputs),
+            geometry_mm=None if geometry_mm is None else _places(geometry_mm),
+            channel_numbers=None if channel_numbers is None else _numbers(channel_numbers, mics),
         )
-        thresholds = (thresholds or Thresholds()).changed({"rule": rule} if rule else {})
+        thresholds = _applied({} if thresholds is None else thresholds, Thresholds())
+        thresholds = thresholds.changed({} if rule is None else {"rule": rule})
         super().__init__(setup, load_kernels(kernel_keys(setup), bundle), thresholds, executor)
+
+    def set_thresholds(self, thresholds: Thresholds | Mapping[str, object], revision: int | None = None) -> None:
+        """They apply from the next second's end, and `revision` shows in its record. A mapping changes those named."""
+        _expect(isinstance(revision, Integral | None), "revision", "a whole number", revision)
+        if not isinstance(thresholds, Thresholds):
+            thresholds = _applied(thresholds, self.thresholds)
+        super().set_thresholds(thresholds, None if revision is None else int(revision))
+
+
+def _expect(holds: bool, name: str, wanted: str, value: object) -> None:
+    if not holds:
+        raise EdgeBssError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+
+
+def _runs_in_this_process(executor: object) -> bool:
+    return hasattr(executor, "submit") and not isinstance(executor, futures.ProcessPoolExecutor)
+
+
+def _applied(given: Thresholds | Mapping[str, object], current: Thresholds) -> Thresholds:
+    if isinstance(given, Thresholds):
+        return given
+    _expect(isinstance(given, Mapping), "thresholds", "a Thresholds, or a mapping such as {'confidence': 0.7}", given)
+    return current.changed(
+        {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
+    )
+
+
+def _listed(values: object, name: str, wanted: str) -> list[Any]:
+    _expect(np.iterable(values) and not isinstance(values, str | bytes | Mapping), name, wanted, values)
+    return list(cast(Iterable[Any], values))
+
+
+def _names(outputs: object) -> tuple[str, ...]:
+    names = [outputs] if isinstance(outputs, str) else _listed(outputs, "outputs", "a list of names")
+    _expect(all(isinstance(name, str) for name in names), "outputs", "a list of names", outputs)
+    return tuple(names)
+
+
+def _places(geometry_mm: object) -> tuple[tuple[float, ...], ...]:
+    wanted = "a list of each mic's coordinates in mm"
+    places = as_array(_listed(geometry_mm, "geometry_mm", wanted), "geometry_mm")
+    _expect(
+        places.ndim == 2 and places.dtype.kind in "fiu" and bool(np.isfinite(places).all()),
+        "geometry_mm",
+        wanted,
+        geometry_mm,
+    )
+    return tuple(map(tuple, places.tolist()))
+
+
+def _numbers(channel_numbers: object, mics: int) -> tuple[int, ...]:
+    wanted = "a whole number for each channel"
+    numbers = _listed(channel_numbers, "channel_numbers", wanted)
+    fits = len(numbers) >= mics and all(isinstance(number, Integral) for number in numbers)
+    _expect(fits, "channel_numbers", wanted, channel_numbers)
+    return tuple(map(int, numbers))

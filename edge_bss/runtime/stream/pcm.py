@@ -1,7 +1,9 @@
 """Checks the blocks that callers pass, and turns them into finite float32."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.machine.kernel import Floats
@@ -10,9 +12,18 @@ _LARGEST_SAMPLE = 1e6  # Leaves room for floats on a 16-bit scale, and for the k
 _LARGEST_ENERGY = _LARGEST_SAMPLE**2
 
 
+def as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    if isinstance(values, bytes | bytearray) or (isinstance(values, memoryview) and values.format == "B"):
+        raise EdgeBssError(f"{name} is bytes, whose format is unknown; pass np.frombuffer(data, dtype), reshaped")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise EdgeBssError(f"{name} has rows of different lengths; make it one array") from error
+
+
 def as_float_block(block: ArrayLike, channels: int) -> Floats:
     """`[samples, channels]` with full scale at 1. Samples that are not finite, or absurdly large, become 0."""
-    block = np.asarray(block)
+    block = as_array(block, "the audio")
     if block.ndim == 1 and channels == 1:
         block = block[:, None]
     if block.ndim != 2 or block.shape[1] != channels:
@@ -21,6 +32,8 @@ def as_float_block(block: ArrayLike, channels: int) -> Floats:
         raise EdgeBssError(f"expected a block of shape [samples, {channels}], got {list(block.shape)}; {remedy}")
     kind = block.dtype.kind
     if kind == "f":
+        if block.dtype.itemsize < 4:  # Half precision cannot hold the limits.
+            block = block.astype(np.float32)
         if not float(np.vdot(block, block)) < _LARGEST_ENERGY:
             block = np.where(np.abs(block) < _LARGEST_SAMPLE, block, 0)
         return block.astype(np.float32, copy=False)
