@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     signature: bytes  # A regular expression.
 
 
+FLAC = Kind("a FLAC recording", rb"fLaC")
 PNG = Kind("a PNG picture", rb"\x89PNG")
 PDF = Kind("a PDF document", rb"%PDF-")
 SVG = Kind("an SVG picture", rb"\s*(<[?!][^>]*>\s*)*<svg")

@@ -1,16 +1,17 @@
-"""Writes what `separate` makes, so that a file under its final name is always whole."""
+"""Writes what `separate` makes. A file under its final name is always valid, and nothing made of a stream is lost."""
 
+import io
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-import numpy as np
-import soundfile
 
-from edge_bss.audio.files import shown
+from edge_bss.audio.growing_wav import GrowingWav, append
+from edge_bss.destinations import check_folder, check_not_input, shown, writing
 from edge_bss.dimensions import RATE_HZ, talker_channels
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.stream.processor import Output
@@ -21,61 +22,131 @@ RESULTS = {
     "echo_free.wav": "the mics without the loudspeaker",
     "counts.jsonl": "a record for each second",
 }
-_SFC_RF64_AUTO_DOWNGRADE = 0x1210  # From sndfile.h.
+_OPTION = "--out"
+_SYNC_FRAMES = 5 * RATE_HZ  # What a power cut may take from a stream.
 
 
 class ResultWriter:
-    def __init__(self, stack: ExitStack, paths: list[Path], mics: int) -> None:
-        *audio_paths, counts_path = paths
-        self._sounds = [
-            stack.enter_context(_create_wav(path, channels))
-            for path, channels in zip(audio_paths, (talker_channels(mics), 1, mics), strict=True)
-        ]
-        self._counts = stack.enter_context(counts_path.open("wb"))
+    """Writes to a folder of drafts inside `folder`. They are valid files, of one length, after every `write`."""
+
+    def __init__(self, stack: ExitStack, folder: Path, drafts: Path, mics: int, from_stream: bool) -> None:
+        self.frames = 0
+        self.failed = False
+        self._folder, self._from_stream = folder, from_stream
+        self._files = {name: stack.enter_context(io.FileIO(_draft(drafts, name), "x")) for name in RESULTS}
+        *wav_files, self._counts = self._files.values()
+        self._wavs = list(map(GrowingWav, wav_files, (talker_channels(mics), 1, mics)))
+        self._counts_bytes = 0
 
     def write(self, output: Output) -> None:
-        for sound, audio in zip(self._sounds, (output.sources, output.voice, output.echo_free), strict=True):
-            sound.write(np.stack(tuple(audio.T), axis=1) if audio.ndim > 1 else audio)  # Interleaves fastest.
-        self._counts.write(msgspec.json.Encoder().encode_lines(output.records))
+        frames = self.frames + len(output.echo_free)
+        lines = msgspec.json.Encoder().encode_lines(output.records)
+        *wav_names, counts_name = RESULTS
+        audio = output.sources, output.voice, output.echo_free
+        for name, wav, samples in zip(wav_names, self._wavs, audio, strict=True):
+            with self._writing(name):
+                wav.write(samples)
+                wav.mark_length(frames)
+        with self._writing(counts_name):
+            append(self._counts, lines)
+        sync_is_due = frames // _SYNC_FRAMES > self.frames // _SYNC_FRAMES
+        self.frames, self._counts_bytes = frames, self._counts_bytes + len(lines)
+        if self._from_stream and sync_is_due:
+            self.sync()
+
+    def sync(self) -> None:
+        for name, file in self._files.items():
+            with self._writing(name):
+                os.fsync(file.fileno())
+
+    def undo_broken_write(self) -> None:
+        """Cutting comes first, since it frees room. Each step may fail on a bad disk, and the others still help."""
+        sizes = [*(wav.size(self.frames) for wav in self._wavs), self._counts_bytes]
+        for file, size in zip(self._files.values(), sizes, strict=True):
+            with suppress(OSError):
+                file.truncate(size)
+        for wav in self._wavs:
+            with suppress(OSError):
+                wav.mark_length(self.frames)
+        with suppress(EdgeBssError):
+            self.sync()
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[None]:
+        try:
+            with writing(self._folder / name, _OPTION):
+                yield
+        except EdgeBssError:
+            self.failed = True
+            raise
+
+
+def check_results_folder(folder: Path, overwrite: bool, inputs: Sequence[Path | int] = ()) -> None:
+    check_folder(folder, _OPTION)
+    for path in (folder / name for name in RESULTS):
+        check_not_input(path, _OPTION, inputs)
+        with writing(path, _OPTION):
+            if path.exists() and not path.is_file():
+                raise EdgeBssError(f"{shown(path)} exists and is not a file; choose another {_OPTION}")
+    if not overwrite and (taken := _taken(folder)):
+        raise EdgeBssError(f"{shown(folder / taken[0])} exists; choose another {_OPTION}, or pass --overwrite")
 
 
 @contextmanager
-def write_results(folder: Path, mics: int, overwrite: bool) -> Iterator[ResultWriter]:
-    """The results appear in `folder` when the block ends well. If it fails, earlier results stay as they were."""
-    _check_free(folder, overwrite)
-    try:
+def write_results(folder: Path, mics: int, overwrite: bool, from_stream: bool = False) -> Iterator[ResultWriter]:
+    """The results appear in `folder` when the block ends well. If it fails, earlier results stay as they were.
+
+    A stream cannot be run again, so what was made of it is kept even then, and the error says where.
+    """
+    check_results_folder(folder, overwrite)
+    with writing(folder, _OPTION):
         folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix="unfinished-", dir=folder)
-    except OSError as error:
-        raise EdgeBssError(f"cannot write to {shown(folder)}: {error.strerror}; choose another --out") from error
-    with scratch:
-        partials = [Path(scratch.name, f"{name}.partial") for name in RESULTS]
+        drafts = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))
+    results = None
+    try:
+        with ExitStack() as files:
+            with writing(folder, _OPTION):
+                results = ResultWriter(files, folder, drafts, mics, from_stream)
+            try:
+                yield results
+                results.sync()
+            except BaseException:
+                if from_stream:
+                    results.undo_broken_write()
+                raise
+        check_results_folder(folder, overwrite)  # Another run may have finished meanwhile.
+        with writing(folder, _OPTION):
+            for name in RESULTS:  # All of the old go first, so that the folder never mixes two runs.
+                (folder / name).unlink(missing_ok=True)
+            _publish(drafts, folder)
+    except BaseException as error:
+        if not (from_stream and results and results.frames):
+            shutil.rmtree(drafts, ignore_errors=True)
+            raise
+        # After a refusal the folder stays free, for the run that puts it right.
+        place = drafts if _taken(folder) or (isinstance(error, Exception) and not results.failed) else folder
         try:
-            with ExitStack() as stack:
-                yield ResultWriter(stack, partials, mics)
-        except soundfile.LibsndfileError as error:
-            raise EdgeBssError(f"writing to {shown(folder)} failed; check that its disk has room") from error
-        _check_free(folder, overwrite)  # Another run may have finished meanwhile.
-        _move_into_place(partials, folder)
+            _publish(drafts, place)
+        except OSError:
+            place = drafts
+        kept = f"The first {results.frames / RATE_HZ:.1f} s are kept in {shown(place)}"
+        if isinstance(error, Exception) and not isinstance(error, EdgeBssError):
+            error.add_note(kept)
+            raise
+        raise EdgeBssError(f"{error if isinstance(error, EdgeBssError) else 'interrupted'}. {kept}") from error
 
 
-def _create_wav(path: Path, channels: int) -> soundfile.SoundFile:
-    """A float WAV that is RF64 only if it ends up past 4 GiB. soundfile has no public name for that switch."""
-    sound = soundfile.SoundFile(os.fsencode(path), "w", RATE_HZ, channels, "FLOAT", format="RF64")
-    soundfile._snd.sf_command(sound._file, _SFC_RF64_AUTO_DOWNGRADE, soundfile._ffi.NULL, 1)
-    return sound
+def _draft(drafts: Path, name: str) -> Path:
+    return drafts / f"{name}.partial"
 
 
-def _check_free(folder: Path, overwrite: bool) -> None:
-    if not overwrite and (taken := [name for name in RESULTS if (folder / name).exists()]):
-        raise EdgeBssError(f"{shown(folder / taken[0])} exists; choose another --out, or pass --overwrite")
+def _taken(folder: Path) -> list[str]:
+    return [name for name in RESULTS if os.path.lexists(folder / name)]
 
 
-def _move_into_place(partials: list[Path], folder: Path) -> None:
-    for partial in partials:
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-    for name in RESULTS:  # All of the old go first, so that the folder never mixes two runs.
-        (folder / name).unlink(missing_ok=True)
-    for partial in partials:
-        partial.replace(folder / partial.stem)
+def _publish(drafts: Path, folder: Path) -> None:
+    for name in RESULTS:
+        _draft(drafts, name).replace(folder / name)
+    if folder != drafts:
+        with suppress(OSError):  # Something else, such as a file manager, has put a file there.
+            drafts.rmdir()

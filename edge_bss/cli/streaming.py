@@ -1,19 +1,22 @@
 """Runs a recording through the processor for `count`, `separate` and `demo`, with progress and advice."""
 
-import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from types import FrameType
+from pathlib import Path
 from typing import Any
 
 from edge_bss.api import Processor
-from edge_bss.audio.files import Recording
+from edge_bss.audio.byte_sources import Pipe, open_bytes
+from edge_bss.audio.files import Recording, decode
 from edge_bss.audio.layout import ChannelChoice, Layout, format_channels
 from edge_bss.audio.profiles import built_in_profiles
-from edge_bss.cli.options import warn
+from edge_bss.audio.raw import RawFormat
+from edge_bss.cli.console import warn
+from edge_bss.cli.options import RAW_SUBTYPES, RawOptions
+from edge_bss.cli.signals import stopping_in_order
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.health.faults import Fault
 from edge_bss.runtime.health.monitor import remedies
@@ -23,6 +26,22 @@ from edge_bss.wire.records import Record
 
 _PROGRESS_AFTER_S = 0.7
 _profiles = cache(built_in_profiles)
+
+
+@contextmanager
+def open_input(file: str | Path, raw: RawOptions | None = None) -> Iterator[Recording]:
+    """While it is open, a signal ends a pipe's stream as if its sender had."""
+    layout = None
+    if raw:
+        layout = RawFormat(
+            raw.rate, raw.channels, RAW_SUBTYPES[raw.sample_format], padded=raw.sample_format == "S24_LE"
+        )
+    with (
+        open_bytes(file) as source,
+        stopping_in_order(source.close if isinstance(source, Pipe) else None),
+        decode(source, layout) as recording,
+    ):
+        yield recording
 
 
 def processor_for(recording: Recording, layout: Layout, **settings: Any) -> Processor:
@@ -53,9 +72,11 @@ def process(recording: Recording, choice: ChannelChoice, layout: Layout, process
 
 def _outputs(recording: Recording, layout: Layout, processor: Processor) -> Iterator[Output]:
     in_order = layout.picked == list(range(layout.channels))
-    for block in _until_interrupted(recording) if recording.is_pipe else _with_progress(recording):
+    for block in _with_progress(recording):
         yield processor.process(block if in_order else block[:, layout.picked])
     yield processor.flush()
+    if discrepancy := recording.discrepancy():
+        warn(discrepancy)
 
 
 def _known_arrays(record: Record, layout: Layout, source: str) -> list[str]:
@@ -77,22 +98,6 @@ def _known_arrays(record: Record, layout: Layout, source: str) -> list[str]:
     return [f"an array that leaves such a channel empty may have others that are no microphones; try {arrays}"]
 
 
-def _until_interrupted(recording: Recording) -> Iterator[Floats]:
-    """Ctrl-C is how a live recording ends, so the first one keeps the results."""
-    interrupted = False
-
-    def end(number: int, frame: FrameType | None) -> None:
-        nonlocal interrupted
-        interrupted = True
-        signal.signal(signal.SIGINT, previous)
-
-    previous = signal.signal(signal.SIGINT, end)
-    for block in _with_progress(recording):
-        yield block
-        if interrupted:
-            return
-
-
 def _with_progress(recording: Recording) -> Iterator[Floats]:
     """A bar appears on a terminal once the work proves long; quick runs never import it."""
     show_at = time.monotonic() + _PROGRESS_AFTER_S
@@ -101,7 +106,7 @@ def _with_progress(recording: Recording) -> Iterator[Floats]:
         for block in recording.blocks():
             yield block
             done_s += len(block) / recording.rate
-            if bar is None and time.monotonic() > show_at and sys.stderr.isatty():
+            if bar is None and time.monotonic() > show_at and sys.stderr and sys.stderr.isatty():
                 from edge_bss.cli.views.progress import AudioProgress
 
                 bar = stack.enter_context(AudioProgress(recording.duration_s))

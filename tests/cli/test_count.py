@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,13 +92,52 @@ def test_the_timeline_has_a_row_for_each_stretch(capsys):
         (["scene.wav", "--reference", "4"], "no channel 4"),
         (["scene.wav", "--set", "noise=1"], "noise_power"),
         (["scene.wav", "--plot", "absent/counts.png"], "no folder absent"),
-        (["scene.wav", "--plot", "scene.wav"], "would replace the recording"),
+        (["scene.wav", "--plot", "scene.wav"], "would replace the input"),
+        (["scene.wav", "--plot", "-"], "standard output"),
+        (["scene.wav", "--raw", "S16_LE"], "needs all of --raw, --rate and --channels"),
+        (["scene.wav", "--raw", "S16_LE", "--rate", "16000", "--channels", "4"], "is not raw"),
     ],
 )
 def test_bad_input_gets_one_line(edge_bss_command, wav, arguments, message):
     done = edge_bss_command("count", *arguments, fails=True)
     assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
     assert message in done.stderr
+
+
+def test_a_plot_never_replaces_a_recording(edge_bss_command, scene, tmp_path):
+    first, second = (scene.save(tmp_path / name) for name in ("a.flac", "b.flac"))
+    assert "not a PNG" in edge_bss_command("count", "--plot", first, second, fails=True).stderr
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_full_standard_output_is_named(wav):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "edge_bss", "count", wav], stdout=full, stderr=subprocess.PIPE)
+    [line] = done.stderr.decode().splitlines()
+    assert done.returncode == 1
+    assert "standard output: No space left" in line
+
+
+def test_a_wrong_header_costs_nothing_and_gets_a_line(edge_bss_command, wav):
+    content = wav.read_bytes()
+    wav.write_bytes(content[: -4 * 16 * RATE])
+    done = edge_bss_command("count", wav, "--json")
+    [warning] = warnings(done)
+    assert (records(done)[-1]["time_s"], "the last 4.0 s of the 10.0 s" in warning) == (6, True)
+
+    size_at = content.index(b"data") + 4
+    wav.write_bytes(content[:size_at] + (16 * RATE).to_bytes(4, "little") + content[size_at + 4 :])
+    assert records(edge_bss_command("count", wav, "--json"))[-1]["time_s"] == 10
+
+
+@pytest.mark.parametrize(("name", "bits"), [("S16_LE", 16), ("s24_le", 24)])
+def test_raw_samples_give_the_same_records_as_a_wav(edge_bss_command, scene, tmp_path, name, bits):
+    samples = np.round(scene.mics * 2 ** (bits - 1)).astype("<i2" if bits == 16 else "<i4")
+    soundfile.write(tmp_path / "same.wav", samples / 2 ** (bits - 1), RATE, "FLOAT")
+    raw = edge_bss_command(
+        "count", "-", "--json", "--raw", name, "--rate", RATE, "--channels", 4, stdin=samples.tobytes()
+    )
+    assert raw.stdout == edge_bss_command("count", "same.wav", "--json").stdout != ""
 
 
 def test_a_dead_mic_is_explained_once_and_the_count_holds(edge_bss_command, scene, tmp_path):

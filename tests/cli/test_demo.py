@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import soundfile
 
 from edge_bss.cli.commands.demo import SCENE, Truth
@@ -21,6 +22,19 @@ def test_the_demo_does_not_replace_other_results(edge_bss_command, tmp_path):
     (tmp_path / "voice.wav").write_text("mine")
     edge_bss_command("demo", "--out", ".", fails=True)
     assert (tmp_path / "voice.wav").read_text() == "mine"
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_the_demo_does_not_replace_another_file_with_its_scene(edge_bss_command, tmp_path, options):
+    (tmp_path / SCENE.name).write_text("mine")
+    edge_bss_command("demo", "--out", ".", *options, fails=True)
+    assert (tmp_path / SCENE.name).read_text() == "mine"
+
+
+def test_the_demo_does_not_replace_later_results_in_its_folder(edge_bss_command, tmp_path):
+    (tmp_path / SCENE.name).write_bytes(SCENE.read_bytes())
+    soundfile.write(tmp_path / "voice.wav", [0.0] * RATE, RATE)
+    assert "--overwrite" in edge_bss_command("demo", "--out", ".", fails=True).stderr
 
 
 def test_half_a_second_in_the_window_is_heard():

@@ -31,5 +31,5 @@ def test_a_recording_without_a_count_and_with_an_odd_name_is_drawn(tmp_path):
 
 
 def test_a_path_that_cannot_be_written_is_reported(tmp_path):
-    with pytest.raises(EdgeBssError, match="cannot write the plot"):
+    with pytest.raises(EdgeBssError, match="no folder"):
         CountPlot(Thresholds()).save(tmp_path / "absent" / "plot.png")

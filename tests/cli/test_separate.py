@@ -1,8 +1,10 @@
 import json
+import os
 import resource
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,7 +12,6 @@ import soundfile
 import soxr
 
 from edge_bss import Processor
-from edge_bss.audio.results import RESULTS
 from tools.scenes import RATE, compose, throughout
 
 
@@ -56,7 +57,7 @@ def test_a_disk_that_fills_leaves_nothing(edge_bss_command, wav, tmp_path):
         fails=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
     )
-    assert "disk has room" in done.stderr
+    assert "out/sources.wav" in done.stderr and "disk has room" in done.stderr
     assert not list((tmp_path / "out").iterdir())
 
 
@@ -64,16 +65,31 @@ def test_a_file_in_place_of_the_folder_is_refused(edge_bss_command, wav):
     assert "choose another --out" in edge_bss_command("separate", wav, "--out", wav, fails=True).stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_nothing_that_looks_whole(wav, tmp_path, stop):
-    out = tmp_path / "out"
-    command = [sys.executable, "-m", "edge_bss", "separate", "-", "--out", out]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
-        process.stdin.write(wav.read_bytes()[:-100_000])  # Returns when most of it has been read.
-        process.stdin.flush()
-        assert list(out.rglob("*.partial"))
+@pytest.mark.parametrize("command", [["separate", "scene.wav"], ["demo"], ["compile", "--mics", "0-3"]])
+def test_a_dash_is_no_folder(edge_bss_command, wav, tmp_path, command):
+    assert "standard output" in edge_bss_command(*command, "--out", "-", fails=True).stderr
+    assert not (tmp_path / "-").exists()
+
+
+def test_the_input_is_never_replaced(edge_bss_command, wav, tmp_path):
+    content = wav.read_bytes()
+    wav.rename(tmp_path / "echo_free.wav")
+    done = edge_bss_command("separate", "echo_free.wav", "--out", ".", "--overwrite", fails=True)
+    assert "would replace the input" in done.stderr
+    assert (tmp_path / "echo_free.wav").read_bytes() == content
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_run_on_a_file_leaves_nothing(wav, tmp_path, stop):
+    header = bytearray(wav.read_bytes())
+    size_at = header.index(b"data") + 4
+    header[size_at : size_at + 4] = bytes(4)
+    wav.write_bytes(header)
+    os.truncate(wav, 2**30)  # Sparse, and far too long to finish.
+    with subprocess.Popen([sys.executable, "-m", "edge_bss", "separate", wav, "--out", tmp_path / "out"]) as process:
+        while not any(path.stat().st_size > 1000 for path in tmp_path.glob("out/*/*.partial")):
+            assert process.poll() is None
+            time.sleep(0.02)
         process.send_signal(stop)
-    assert process.returncode != 0
-    left = {path.name for path in out.rglob("*")}
-    assert left.isdisjoint(RESULTS)
-    assert stop == signal.SIGKILL or not left
+    assert process.returncode == 128 + stop
+    assert not list((tmp_path / "out").iterdir())

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_bss.errors import EdgeBssError
+from edge_bss.destinations import PDF, PNG, SVG, check_file, write_file
 from edge_bss.papers.drawing import draw_correlations, draw_legend, draw_powers, draw_votes
 from edge_bss.runtime.counting.decision import letter_quantities_of
 from edge_bss.runtime.stream.processor import Output
@@ -18,6 +19,18 @@ from edge_bss.wire.thresholds import Thresholds
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_KINDS = {"png": PNG, "svg": SVG, "pdf": PDF}
+
+
+def check_plot_path(path: Path, inputs: Iterable[Path | int] = ()) -> None:
+    check_file(path, "--plot", _KINDS[_format_of(path)], inputs)
+
+
+def _format_of(path: Path) -> str:
+    """PNG, unless the name ends in .svg or .pdf."""
+    suffix = path.suffix.lower()[1:]
+    return suffix if suffix in _KINDS else "png"
 
 
 class CountPlot:
@@ -68,17 +81,13 @@ class CountPlot:
         draw_legend(below)
         return figure
 
-    def save(self, path: Path | str) -> None:
-        """As PNG, unless the name ends in .svg or .pdf."""
-        path, picture = Path(path), BytesIO()
-        suffix = path.suffix.lower()
+    def save(self, path: Path) -> None:
+        check_plot_path(path)  # Again, since a stream may have run for hours.
+        picture = BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # A letter of the title that the font lacks.
-            self.figure().savefig(picture, format=suffix[1:] if suffix in (".svg", ".pdf") else "png")
-        try:
-            path.write_bytes(picture.getvalue())
-        except OSError as error:
-            raise EdgeBssError(f"cannot write the plot to {path}: {error.strerror}; choose another path") from error
+            self.figure().savefig(picture, format=_format_of(path))
+        write_file(path, picture.getvalue(), "--plot")
 
     def _draw_counts(self, axes: "Axes") -> None:
         """Each record stands for the second before it."""

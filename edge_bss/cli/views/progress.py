@@ -1,6 +1,7 @@
 """The progress bar of long work on a recording."""
 
 import sys
+from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
@@ -18,9 +19,13 @@ class AudioProgress(Progress):
             console=Console(stderr=True, soft_wrap=True),
             transient=True,
             refresh_per_second=4,
-            redirect_stdout=sys.stdout.isatty(),  # Results that share the terminal scroll above the bar.
+            redirect_stdout=bool(sys.stdout and sys.stdout.isatty()),  # Results on the terminal scroll above the bar.
         )
         self._task = self.add_task("", total=duration_s)
+
+    def stop(self) -> None:
+        with suppress(OSError):  # The terminal has hung up, and the results are still to be finished.
+            super().stop()
 
     def reach(self, time_s: float) -> None:
         self.update(self._task, completed=time_s, description=f"{clock(time_s)} of audio")

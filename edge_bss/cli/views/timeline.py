@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 
+from edge_bss.cli.console import say
 from edge_bss.wire.records import HEALTHY, Record
 
 
@@ -46,9 +47,9 @@ def print_timeline(records: Iterable[Record], window_s: int, live: bool = False)
             tally.add(record)
             span_s[1:] = [record.time_s]  # Keeps the first and the newest.
         if row == 0:  # Not sooner, so that a refusal comes alone.
-            print(f"{'from':>8} {'to':>8}  talkers heard in the last {window_s} s")
-        print(f"{clock(span_s[0]):>8} {clock(span_s[-1]):>8}  {description}", flush=True)
-    print(f"\n{tally}")
+            say(f"{'from':>8} {'to':>8}  talkers heard in the last {window_s} s")
+        say(f"{clock(span_s[0]):>8} {clock(span_s[-1]):>8}  {description}")
+    say(f"\n{tally}")
 
 
 def _describe(record: Record) -> str:
