@@ -8,6 +8,8 @@ import re
 import struct
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from edge_bss.audio.byte_sources import ByteSource
 
 OGG_PAGE_BYTES = 65_307  # At most.
@@ -155,7 +157,7 @@ class SampleBytes:
             return self._promised_end
         low = max(low, self._promised_end)
         ahead = self._source.at(low, high - low + max(map(len, self._marks)))
-        found = sorted(low + match.start() for mark in self._marks for match in re.finditer(re.escape(mark), ahead))
+        found = (low + place for place in _places_of(self._marks, ahead))
         return next((offset for offset in found if offset < high and self._only_metadata_from(offset)), None)
 
     def _ends_at(self, offset: int) -> bool:
@@ -197,6 +199,17 @@ class SampleBytes:
         if self._chunks and (chunk := self._chunks.read(self._source, offset)):
             return self._chunks.head_bytes + chunk[1]
         return None
+
+
+def _places_of(marks: tuple[bytes, ...], content: bytes) -> list[int]:
+    """Where one of them begins. Samples are seldom text, so few need a look."""
+    values = np.frombuffer(content, np.uint8)
+    is_text = values - np.uint8(32) < 95
+    places = np.flatnonzero(is_text[:-2] & is_text[1:-1] & is_text[2:])
+    openings = np.zeros((256, 256), bool)
+    openings[[mark[0] for mark in marks], [mark[1] for mark in marks]] = True
+    places = places[openings[values[places], values[places + 1]]]
+    return [place for place in places.tolist() if content.startswith(marks, place)]
 
 
 def ogg_is_closed(tail: bytes) -> bool:

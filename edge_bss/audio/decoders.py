@@ -87,20 +87,19 @@ class _FileCodec:
         self._broke_off = False
 
     def read(self, frames: int) -> NDArray[np.float32]:
-        block: NDArray[np.float32]
-        block = np.full((0 if self._broke_off else frames, self.channels), np.nan, np.float32)
+        block: NDArray[np.float32] = np.full((0 if self._broke_off else frames, self.channels), np.nan, np.float32)
         try:
-            block = self._sound.read(out=block)
+            good = len(self._sound.read(out=block))
         except soundfile.LibsndfileError as error:
-            block = block[~np.isnan(block[:, -1])]  # The error hides how many frames were good.
+            good = int(np.isfinite(block[:, -1]).sum())  # The error hides how many frames were good.
             if self._unread_bytes():
-                good_s = (self._frames_read + len(block)) // self.rate
+                good_s = (self._frames_read + good) // self.rate
                 raise EdgeBssError(
                     f"{self._file.name} is damaged after {good_s} s; copy it again, or convert what is left to WAV"
                 ) from error
             self._broke_off = True
-        self._frames_read += len(block)
-        return block
+        self._frames_read += good
+        return block[:good]
 
     def discrepancy(self) -> str | None:
         file, held_s = self._file, self._frames_read / self.rate

@@ -1,5 +1,6 @@
 """`separate` on a stream, which cannot be run again."""
 
+import io
 import json
 import os
 import pty
@@ -83,10 +84,12 @@ def test_a_signal_ends_a_stalled_stream_and_keeps_all_of_it(stream, mics, tmp_pa
 
 def test_ctrl_c_ends_a_stalled_compressed_stream(mics, tmp_path):
     soundfile.write(tmp_path / "scene.ogg", mics, RATE)
-    with stalled_recorder((tmp_path / "scene.ogg").read_bytes()[:-100], tmp_path / "out", written_s=2) as process:
+    content = (tmp_path / "scene.ogg").read_bytes()[:-100]
+    whole_pages_s = soundfile.info(io.BytesIO(content[: content.rindex(b"OggS")])).duration
+    with stalled_recorder(content, tmp_path / "out", written_s=whole_pages_s - 0.5) as process:
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
-    assert soundfile.info(tmp_path / "out/voice.wav").duration > 2
+    assert soundfile.info(tmp_path / "out/voice.wav").duration == pytest.approx(whole_pages_s, abs=0.05)
 
 
 def test_a_terminal_that_hangs_up_costs_nothing(stream, mics, tmp_path):
