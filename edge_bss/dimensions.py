@@ -1,4 +1,4 @@
-"""The sizes that every part of the signal path agrees on."""
+"""The sizes and limits that every part of the signal path agrees on."""
 
 RATE_HZ = 16_000
 FRAME_SAMPLES = 1024
@@ -14,6 +14,9 @@ MAX_REFERENCES = 2
 MAX_TALKERS = 4
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
 DEFAULT_WINDOW_S, MAX_WINDOW_S = 3, 10
+
+TINY = 1e-30  # Keeps a divisor from being 0.
+SILENT_POWER = 1e-20  # Stands for digital silence, with room in float32 to be scaled and divided by.
 
 
 def talker_channels(mics: int) -> int:

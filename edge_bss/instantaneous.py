@@ -106,7 +106,7 @@ def separate_instantaneous(
     mu, eta = _step_sizes(plan, mu, eta, block)
 
     signals = np.concatenate([sensors if reduction is None else sensors @ reduction, known], axis=-1)
-    outputs, demixing, *cancellers = _adapt(plan, signals, block, [mu, eta, score == "sign"])
+    outputs, demixing, *cancellers = _adapt(plan, signals, block, mu, eta, score == "sign")
     canceller = cancellers[0] if cancellers else None
     _check_convergence(plan, signals, outputs, demixing, canceller)
     if reduction is not None:
@@ -154,25 +154,26 @@ def _compiled(key: KernelKey) -> CompiledKernel:
     return load_kernels([key])[key]
 
 
-def _adapt(plan: Structure, signals: Floats, block: int, settings: list[float]) -> list[Floats]:
+def _adapt(plan: Structure, signals: Floats, block: int, mu: float, eta: float, use_sign: bool) -> list[Floats]:
     """Feed the kernel a fixed number of blocks at a time, so that one compile serves every length."""
     runs, samples, channels = signals.shape
     lanes = 1 if runs == 1 else _LANES
     # IREE copies a call's results at every block, so wide calls must be short.
     blocks_per_call = int(np.clip(1024 // block, 1, 64 if lanes == 1 else 16))
     kernel = Kernel(_compiled(plan.kernel_key(block, blocks_per_call, lanes)))
-    kernel.inputs[1][...] = settings
+    kernel.write(mu=mu, eta=eta, use_sign=use_sign)
+    courses = [kernel.outputs.outputs, kernel.outputs.demixing, *([kernel.outputs.canceller] if plan.cancelled else [])]
     call_samples = blocks_per_call * block
     calls = -(-samples // call_samples)
     padded = np.pad(signals, ((0, 0), (0, calls * call_samples - samples), (0, 0)))
     pieces = padded.reshape(runs, calls, blocks_per_call, block, channels)
-    shapes = [(block, plan.sensors), *(output.shape[2:4] for output in kernel.outputs[1:])]
+    shapes = [(block, plan.sensors), *(course.shape[1:3] for course in courses[1:])]
     results = [np.empty((runs, calls, blocks_per_call, *shape), np.float32) for shape in shapes]
     for first in range(0, runs, lanes):
         group, used = slice(first, first + lanes), min(lanes, runs - first)
         kernel.reset()
-        storage = kernel.inputs[0][:, 0].transpose(3, 0, 2, 1)[:used]
-        views = [np.moveaxis(output[:, 0], -1, 0)[:used] for output in kernel.outputs]
+        storage = kernel.inputs.signals.transpose(3, 0, 2, 1)[:used]
+        views = [np.moveaxis(course, -1, 0)[:used] for course in courses]
         views[0] = views[0].swapaxes(-1, -2)
         for call in range(calls):
             storage[...] = pieces[group, call]

@@ -1,6 +1,7 @@
 """From a JAX program to machine code: `jax.jit`, `jax.export`, IREE."""
 
 import re
+from collections.abc import Mapping
 from importlib import import_module
 
 import jax
@@ -8,8 +9,8 @@ import numpy as np
 from iree import compiler
 
 from edge_bss.compiler.targets import Target
-from edge_bss.kernels.program import Program
-from edge_bss.runtime.machine.kernel import CompiledKernel, KernelKey
+from edge_bss.kernels.program import Declared, Program
+from edge_bss.runtime.machine.kernel import CompiledKernel, KernelKey, Port, Ports
 
 
 def program_for(key: KernelKey) -> Program:
@@ -19,33 +20,31 @@ def program_for(key: KernelKey) -> Program:
 
 
 def compile_program(program: Program, target: Target) -> CompiledKernel:
-    state, structure = jax.tree.flatten(program.initial_state)
-    state = [np.asarray(part, np.float32) for part in state]
-    inputs = [np.empty(shape, np.float32) for shape in program.input_shapes]
-    arguments = [*inputs, *state]
+    ports = Ports(_listed(program.inputs), _listed(program.state), _listed(program.outputs))
+    inputs, state = len(ports.inputs), len(ports.state)
 
-    @jax.jit
     def flat_step(*flat: jax.Array) -> list[jax.Array]:
-        new_state, outputs = program.step(jax.tree.unflatten(structure, flat[len(inputs) :]), *flat[: len(inputs)])
-        return [part.astype(np.float32) for part in (*outputs, *jax.tree.leaves(new_state))]
+        old_state = dict(zip(program.state, flat[inputs : inputs + state], strict=True))
+        new_state, outputs = program(old_state, dict(zip(program.inputs, flat[:inputs], strict=True)))
+        return [*outputs.values(), *new_state.values()]
 
-    results = jax.eval_shape(flat_step, *arguments)
-    output_count = len(results) - len(state)
-    if [part.shape for part in results[output_count:]] != [part.shape for part in state]:
-        raise TypeError("a step must return a state of the shape that it was given")
-
-    with_storage = jax.jit(lambda *flat: flat_step(*flat[: len(arguments)]), keep_unused=True)
-    module = jax.export.export(with_storage, platforms=["cpu"])(*arguments, *results).mlir_module()
-    module = _mark_storage(module, len(arguments), len(results))
+    arguments = [np.empty(shape, np.float32) for shape in ports.argument_shapes()]
+    module = jax.export.export(jax.jit(flat_step, keep_unused=True), platforms=["cpu"])(*arguments).mlir_module()
+    module = mark_storage(module, inputs + state, len(ports.outputs) + state)
     flags = [*target.flags, f"--iree-opt-data-tiling={str(program.data_tiling).lower()}"]
     code = compiler.compile_str(module, input_type="stablehlo", extra_args=flags)
-    output_shapes = [part.shape for part in results[:output_count]]
-    return CompiledKernel(code, list(program.input_shapes), output_shapes, state)
+    return CompiledKernel(code, ports, program.initial_state)
 
 
-def _mark_storage(module: str, first_argument: int, results: int) -> str:
+def _listed(declared: Mapping[str, Declared]) -> list[Port]:
+    return [Port(name, port.shape, port.shared) for name, port in declared.items()]
+
+
+def mark_storage(module: str, first_argument: int, results: int) -> str:
     """Have IREE write each result into one of the last arguments, so that a call allocates none."""
     for result in range(results):
         argument = rf"(@main\(.*?%arg{first_argument + result}: tensor<[^>]*>)"
-        module = re.sub(argument, rf"\1 {{iree.abi.output = {result} : index}}", module, count=1)
+        module, edits = re.subn(argument, rf"\1 {{iree.abi.output = {result} : index}}", module, count=1)
+        if not edits:
+            raise RuntimeError(f"JAX's MLIR has no argument {first_argument + result} of @main to hold result {result}")
     return module

@@ -33,9 +33,9 @@ def write_bundle(folder: Path, kernels: Kernels, target: Target) -> None:
 
 def _write_kernel(folder: Path, key: KernelKey, kernel: CompiledKernel) -> Entry:
     state = io.BytesIO()
-    np.savez_compressed(state, *kernel.initial_state)
+    np.savez_compressed(state, allow_pickle=False, **kernel.initial_state)
     files = {"vmfb": kernel.code, "npz": state.getvalue()}
     for suffix, content in files.items():
         (folder / f"{key}.{suffix}").write_bytes(content)
     code_sha256, state_sha256 = (hashlib.sha256(content).hexdigest() for content in files.values())
-    return Entry(kernel.input_shapes, kernel.output_shapes, code_sha256, state_sha256)
+    return Entry(kernel.ports, code_sha256, state_sha256)

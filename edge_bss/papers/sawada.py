@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import soxr
@@ -15,11 +16,11 @@ from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey
 from edge_bss.runtime.stream.pcm import as_float_block
 from edge_bss.wire.thresholds import Thresholds
 
-LETTER_RATE_HZ = 8000
+SAWADA_RATE_HZ = 8000
 FRAME_SAMPLES = 512
 HOP_SAMPLES = 128
 COMPILED_FRAMES = (128, 512, 2048, 4096)  # A clip is padded to the next of these: 2, 8, 33 or 65 s.
-CLASSES = np.array(["noise", "reverberation", "signal"])  # In the order of `kernels.sawada.classify`.
+CLASSES = np.array(["noise", "reverberation", "signal"])  # In the order of `kernels.sawada.rule.classify`.
 DEFAULT_NOISE_POWER = {"ica": Thresholds().noise_power, "eigenvalue": 10 ** (-15 / 10)}
 _EXCERPT_FRAMES = 64
 _BINS_PER_CALL = 32
@@ -63,11 +64,10 @@ def count_sources(
     if method not in DEFAULT_NOISE_POWER:
         raise EdgeBssError(f"method must be {' or '.join(DEFAULT_NOISE_POWER)}, not {method!r}")
     noise_power = DEFAULT_NOISE_POWER[method] if noise_power is None else noise_power
-    limits = [
-        float(limit) if isinstance(limit, Real) else limit for limit in (noise_power, reverb_power, reverb_correlation)
-    ]
-    Thresholds(noise_power=limits[0], reverb_power=limits[1], reverb_correlation=limits[2])  # Checks their ranges.
-    samples = _at_letter_rate(audio, rate)
+    given = {"noise_power": noise_power, "reverb_power": reverb_power, "reverb_correlation": reverb_correlation}
+    limits: dict[str, Any] = {name: float(limit) if isinstance(limit, Real) else limit for name, limit in given.items()}
+    Thresholds(**limits)  # Checks their ranges.
+    samples = _at_sawada_rate(audio, rate)
     peak = float(np.abs(samples).max()) or 1.0
     spectra = _spectra(samples, peak)
     mics, frames, bins = spectra.shape
@@ -75,25 +75,29 @@ def count_sources(
     padded_frames = next(size for size in COMPILED_FRAMES if size >= frames)
     key = KernelKey.of("sawada.clip.clip", method=method, mics=mics, frames=padded_frames, bins=_BINS_PER_CALL)
     kernel = Kernel(load_kernels([key])[key])
-    planes, frame_mask, thresholds = kernel.inputs
-    frame_mask[:frames], thresholds[...] = 1, limits
+    kernel.write(frame_mask=np.arange(padded_frames) < frames, **limits)
+    planes = kernel.inputs.spectra
     pieces = []
     for start in range(0, bins, _BINS_PER_CALL):
         band = spectra[..., start : start + _BINS_PER_CALL]
-        planes[:, :, :frames, : band.shape[-1]] = band.real, band.imag
-        pieces.append([output.T[: band.shape[-1]].copy() for output in kernel()])
+        width = band.shape[-1]
+        planes.re[:, :frames, :width], planes.im[:, :frames, :width] = band.real, band.imag
+        found = kernel()
+        pieces.append(
+            [part.T[:width].copy() for part in (found.powers, found.correlations, found.classes, found.bin_powers)]
+        )
     powers, correlations, class_numbers, bin_powers = map(np.concatenate, zip(*pieces, strict=True))
 
     classes = CLASSES[class_numbers.astype(int)]
     votes = np.bincount((classes == "signal").sum(1), minlength=mics + 1)
-    frequencies_hz = np.fft.rfftfreq(FRAME_SAMPLES, 1 / LETTER_RATE_HZ)
+    frequencies_hz = np.fft.rfftfreq(FRAME_SAMPLES, 1 / SAWADA_RATE_HZ)
     one_sided = np.r_[1, np.full(bins - 2, 2), 1] * peak**2 / np.mean(_WINDOW**2)
     return SourceCount(
         int(votes.argmax()), votes.tolist(), frequencies_hz, powers, correlations, classes, bin_powers * one_sided
     )
 
 
-def _at_letter_rate(audio: ArrayLike, rate: float) -> Floats:
+def _at_sawada_rate(audio: ArrayLike, rate: float) -> Floats:
     if not isinstance(rate, Real) or not MIN_RATE_HZ <= float(rate) <= MAX_RATE_HZ:
         raise EdgeBssError(f"rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {rate!r}")
     audio = np.asarray(audio)
@@ -105,7 +109,7 @@ def _at_letter_rate(audio: ArrayLike, rate: float) -> Floats:
     if len(audio) < rate:
         raise EdgeBssError(f"{len(audio)} samples at {rate} Hz are too few to count; pass at least a second")
     samples = as_float_block(audio, mics)
-    return samples if rate == LETTER_RATE_HZ else soxr.resample(samples, rate, LETTER_RATE_HZ)
+    return samples if rate == SAWADA_RATE_HZ else soxr.resample(samples, rate, SAWADA_RATE_HZ)
 
 
 def _spectra(samples: Floats, peak: float) -> NDArray[np.complexfloating]:

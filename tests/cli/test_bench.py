@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from edge_bss.benchmark import Cost, Timings
 from edge_bss.cli.commands.bench import busy_room, verdict_on
+from edge_bss.runtime.stream.timing import Cost, Timings
 
 
 def bench(*arguments):
@@ -17,15 +17,15 @@ def bench(*arguments):
     return done
 
 
-def test_the_stages_add_up_and_the_exit_status_follows_the_verdict():
+def test_each_stage_is_timed_and_the_exit_status_follows_the_verdict():
     done = bench("--array", "respeaker-usb", "--json")
     report = json.loads(done.stdout)
     assert (report["mics"], report["references"], done.returncode) == (4, 1, not report["keeps_up"])
     assert report["fast_path"].keys() == {"echo", "separation", "transforms", "all"}
-    assert report["slow_path"].keys() == {"talker models", "counting", "all"}
+    assert report["slow_path"].keys() == {"health", "counting", "separation", "all"}
     for path in ("fast_path", "slow_path"):
         whole = report[path].pop("all")
-        assert sum(stage["load"] for stage in report[path].values()) == pytest.approx(whole["load"])
+        assert sum(stage["load"] for stage in report[path].values()) < whole["load"]
         assert all(0 < stage["worst_s"] <= whole["worst_s"] for stage in report[path].values())
 
 

@@ -3,13 +3,13 @@ import pytest
 
 from edge_bss import EdgeBssError, Output, Processor, Record, Thresholds
 from edge_bss.cli.views.plot import CountPlot
-from tools.papers.sawada_experiments import CLIP_S, letter_scene
+from tools.papers.sawada_experiments import CLIP_S, sawada_scene
 
 
 def test_the_plot_shows_the_records_and_the_thresholds():
     thresholds = Thresholds(rule="vote", noise_power=0.02, reverb_correlation=0.6)
     processor = Processor(mics=3, separator=None, window_s=CLIP_S, thresholds=thresholds)
-    output = processor.process(np.tile(letter_scene(2).mics, (2, 1)))
+    output = processor.process(np.tile(sawada_scene(2).mics, (2, 1)))
     plot = CountPlot(thresholds)
     plot.add(output)
     counts, votes, powers, correlations = plot.figure().axes

@@ -17,13 +17,14 @@ from edge_bss.runtime.machine.bundle import load_bundle, this_machine
 from edge_bss.runtime.machine.kernel import KernelKey
 from tools.scenes import compose, throughout
 
-SMALL = KernelKey.of("separation.wiener.listen", mics=1)
+SMALL = KernelKey.of("separation.wiener.detect", mics=1)
 LOAD_SMALL = f"""
 import sys
 from edge_bss.api import load_kernels
 from edge_bss.runtime.machine.kernel import Kernel, KernelKey
 key = {SMALL!r}
-print(round(float(Kernel(load_kernels([key])[key])(1.0, 0.0, 1.0, 1.0)[0]), 3), "jax" in sys.modules)
+detected = Kernel(load_kernels([key])[key])(spectra=1.0, residual=0.0, whitener=1.0, live=1.0)
+print(round(float(detected.prominence), 3), "jax" in sys.modules)
 """
 
 
@@ -50,9 +51,35 @@ def test_a_bundle_that_does_not_fit_is_refused_with_the_cause(bundle, field, val
         load_bundle(bundle, [SMALL])
 
 
+@pytest.mark.parametrize(
+    "misstate",
+    [
+        lambda ports: ports["inputs"][0].update(shape=[2, 2, 512]),
+        lambda ports: ports["outputs"].clear(),
+        lambda ports: ports["state"].append({"name": "level", "shape": [1]}),
+    ],
+)
+def test_a_manifest_that_misstates_a_port_is_refused(bundle, misstate):
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    ports = manifest["kernels"][str(SMALL)]["ports"]
+    assert [port["name"] for port in ports["inputs"]] == ["live", "residual", "spectra", "whitener"]
+    misstate(ports)
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(edge_bss.EdgeBssError, match="misstates the ports"):
+        load_bundle(bundle, [SMALL])
+
+
+def test_a_bundle_of_the_first_format_is_named_as_old_and_not_as_damaged(bundle):
+    manifest = json.loads((bundle / "manifest.json").read_text()) | {"format": 1}
+    del manifest["kernels"][str(SMALL)]["ports"]
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(edge_bss.EdgeBssError, match=r"is for format 1.*edge-bss compile"):
+        load_bundle(bundle, [SMALL])
+
+
 def test_a_bundle_for_another_shape_names_both(bundle):
     with pytest.raises(edge_bss.EdgeBssError, match=r"another shape.*mics=6 is needed.*mics=1"):
-        load_bundle(bundle, [KernelKey.of("separation.wiener.listen", mics=6)])
+        load_bundle(bundle, [KernelKey.of("separation.wiener.detect", mics=6)])
 
 
 @pytest.mark.parametrize("suffix", ["vmfb", "npz"])

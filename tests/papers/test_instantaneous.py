@@ -3,7 +3,7 @@ import pytest
 
 from edge_bss import EdgeBssError, separate_instantaneous, separation_error_db
 from edge_bss.instantaneous import DivergenceError
-from tests.papers import equations
+from tools.papers import equations
 from tools.papers.joho_experiments import TABLE_1, figure_8, laplace_sources, mixing_matrix, non_blind, table_1
 
 

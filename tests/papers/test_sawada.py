@@ -6,25 +6,24 @@ import pytest
 import soxr
 
 from edge_bss import EdgeBssError, count_sources
-from edge_bss.api import load_kernels
-from edge_bss.compiler.build import program_for
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.sawada.clip import DELAYS, ITERATIONS
 from edge_bss.kernels.sawada.ica import independent_components
 from edge_bss.papers import sawada
-from edge_bss.runtime.machine.kernel import Kernel, KernelKey
-from tests.papers import equations
+from edge_bss.runtime.machine.kernel import KernelKey
+from tools.kernels import CheckedKernel
+from tools.papers import equations
 from tools.papers.instantaneous_voices import instantaneous_scene
-from tools.papers.sawada_experiments import best_single_threshold, bin_powers, letter_scene, streamed_vote, trials
+from tools.papers.sawada_experiments import best_single_threshold, bin_powers, sawada_scene, streamed_vote, trials
 from tools.scenes import RATE
 
 FRAMES, USED_FRAMES, BINS = 512, 400, 32
-THRESHOLDS = np.float32([0.01, 0.2, 0.5])
+THRESHOLDS = {"noise_power": 0.01, "reverb_power": 0.2, "reverb_correlation": 0.5}
 
 
 @pytest.fixture(scope="module")
 def two_talkers():
-    return letter_scene(2).mics
+    return sawada_scene(2).mics
 
 
 @pytest.fixture(scope="module")
@@ -39,27 +38,26 @@ def spectra():
 
 def kernel_inputs(spectra):
     padded = np.pad(spectra, ((0, 0), (0, FRAMES - USED_FRAMES), (0, 0)))
-    return np.float32([padded.real, padded.imag]), np.float32(np.arange(FRAMES) < USED_FRAMES), THRESHOLDS
+    return np.float32([padded.real, padded.imag]), np.float32(np.arange(FRAMES) < USED_FRAMES)
 
 
 def compiled_and_checked_against_jax(method, spectra):
     key = KernelKey.of("sawada.clip.clip", method=method, mics=3, frames=FRAMES, bins=BINS)
-    compiled = Kernel(load_kernels([key])[key])(*kernel_inputs(spectra))
-    for ours, plain in zip(compiled, jax.jit(program_for(key).step)((), *kernel_inputs(spectra))[1], strict=True):
-        np.testing.assert_allclose(ours, plain, rtol=2e-3, atol=2e-3)
-    return [output.copy() for output in compiled]
+    (re, im), frame_mask = kernel_inputs(spectra)
+    found = CheckedKernel(key, 2e-3, 2e-3)(**{"spectra.re": re, "spectra.im": im}, frame_mask=frame_mask, **THRESHOLDS)
+    return [part.copy() for part in (found.powers, found.correlations, found.classes, found.bin_powers)]
 
 
 def test_compiled_counter_agrees_with_plain_jax_and_with_the_equations(spectra):
     powers, correlations, classes, _ = compiled_and_checked_against_jax("ica", spectra)
     # The letter leaves ICA itself open, so the equations start from the product's W, stripped of its scale.
-    planes, mask, _ = kernel_inputs(spectra)
+    planes, mask = kernel_inputs(spectra)
     components = jax.jit(independent_components, static_argnums=3)(Complex(*planes), mask, np.ones(3), ITERATIONS)
     components = np.asarray(components.re + 1j * components.im)[:, :USED_FRAMES]
     for index in range(BINS):
         demixing = components[..., index] @ np.linalg.pinv(spectra[..., index])
         demixing /= np.linalg.norm(demixing, axis=1, keepdims=True)
-        expected = equations.letter_steps(spectra[..., index], demixing, DELAYS)
+        expected = equations.sawada_steps(spectra[..., index], demixing, DELAYS)
         np.testing.assert_allclose(powers[:, index], expected[0], atol=3e-3)
         np.testing.assert_allclose(correlations[:, index], expected[1], atol=3e-3)
         assert sawada.CLASSES[classes[:, index].astype(int)].tolist() == expected[2]
@@ -83,7 +81,7 @@ def test_in_a_dry_room_the_vote_is_right_nine_times_in_ten_and_beats_the_eigenva
 
 
 def test_the_command_votes_over_seven_seconds_and_plots(edge_bss_command, tmp_path):
-    letter_scene(3).save(tmp_path / "three.wav")
+    sawada_scene(3).save(tmp_path / "three.wav")
     done = edge_bss_command("count", "three.wav", "--rule", "vote", "--window", 7, "--json", "--plot", "plot.png")
     assert json.loads(done.stdout)["count"] == 3
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -30,7 +30,7 @@ def setup() -> None:
 @click.option("--flag", "flags", multiple=True, help="One more flag for IREE's compiler.")
 @click.option("--rows", default=25, help="How many of the costliest places to list.")
 def kernel(name: str, sizes: tuple[str, ...], flags: tuple[str, ...], rows: int) -> None:
-    """Count one call of the kernel MODULE.FUNCTION, with SIZES such as mics=4, on random positive input."""
+    """Count one call of the kernel FEATURE.MODULE.FUNCTION, with SIZES such as mics=4, on random positive input."""
     from tools.arm64 import kernel_cost
 
     pairs = (size.split("=") for size in sizes)

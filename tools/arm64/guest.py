@@ -9,18 +9,18 @@ import msgspec
 import numpy as np
 
 from edge_bss import Processor
-from edge_bss.benchmark import Postponing
 from edge_bss.dimensions import HOP_SAMPLES, RATE_HZ
 from edge_bss.runtime.machine.bundle import load_bundle
 from edge_bss.runtime.machine.kernel import Kernel, KernelKey
+from edge_bss.runtime.stream.timing import Postponing
 from tools.arm64 import probe
 
 
 def call_kernel(folder: Path) -> None:
     key = msgspec.json.decode((folder / "job.json").read_bytes(), type=KernelKey)
-    kernel = Kernel(load_bundle(folder / "bundle", [key])[key])
-    random = np.random.default_rng(0)
-    kernel(*(random.uniform(0.1, 1, storage.shape) for storage in kernel.inputs))
+    compiled = load_bundle(folder / "bundle", [key])[key]
+    kernel, random = Kernel(compiled), np.random.default_rng(0)
+    kernel(**{port.name: random.uniform(0.1, 1, port.shape) for port in compiled.ports.inputs})
     with probe.counted():
         kernel()
         probe.lap()

@@ -40,5 +40,5 @@ def _source_lines(folder: Path, dispatch: str) -> str:
     """IREE merges identical dispatches, and then only the first one's lines are known."""
     name = re.match(r"\w+?_dispatch_\d+", dispatch)[0]
     source = "".join(path.read_text() for path in folder.glob(f"*{name}.mlir"))
-    innermost = re.findall(r'loc\(.*?/kernels/(?!complex\.py)(\w+\.py)":(\d+)', source)
+    innermost = re.findall(r'loc\(.*?/kernels/(?!linalg/complex\.py)([\w/]+\.py)":(\d+)', source)
     return " ".join(f"{file}:{line}" for file, line in sorted(set(innermost)))

@@ -6,7 +6,7 @@ from edge_bss import Thresholds
 from edge_bss.api import load_kernels
 from edge_bss.dimensions import HOP_SAMPLES, talker_channels
 from edge_bss.runtime.joho.separator import JohoSeparator
-from edge_bss.runtime.stream.stages import Setup
+from edge_bss.runtime.stream.stages import Hop, Setup
 from edge_bss.runtime.stream.stft import Analysis, Synthesis
 from tools.papers.joho_experiments import mixing_matrix
 from tools.scenes import RATE, Scene, sounds, throughout
@@ -29,8 +29,11 @@ class Stream:
         hops = len(audio) // HOP_SAMPLES
         synthesis = Synthesis([1] * (talker_channels(3) + 1))
         synthesis.reserve(hops)
-        for hop in np.split(audio[: hops * HOP_SAMPLES].T, hops, axis=1):
-            synthesis.add(self.separator.separate(self.analysis(hop[:3]), hop[3:], None, None)[0])
+        hop = Hop()
+        for samples in np.split(audio[: hops * HOP_SAMPLES].T, hops, axis=1):
+            hop.spectra, hop.references = self.analysis(samples[:3]), samples[3:]
+            self.separator.on_spectra(hop)
+            synthesis.add(hop.separated)
         output = synthesis.take().T
         assert np.isfinite(output).all()
         return output[:, 1:], output[:, 0]

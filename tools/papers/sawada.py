@@ -9,8 +9,8 @@ from edge_bss.papers.sawada import DEFAULT_NOISE_POWER
 from tools.papers.sawada_experiments import (
     DRY_RT60_S,
     best_single_threshold,
-    letter_scene,
     powers_at_the_mics,
+    sawada_scene,
     streamed_vote,
     trials,
 )
@@ -23,7 +23,7 @@ TITLES = {1: "One source", 2: "Two sources", 3: "Three sources"}
 
 def figures():
     limits = Thresholds()
-    clips = {talkers: letter_scene(talkers, FIGURE_RT60_S).mics for talkers in TITLES}
+    clips = {talkers: sawada_scene(talkers, FIGURE_RT60_S).mics for talkers in TITLES}
     ica = {talkers: count_sources(clip, RATE) for talkers, clip in clips.items()}
     eigenvalue = {talkers: count_sources(clip, RATE, method="eigenvalue") for talkers, clip in clips.items()}
     frequencies_hz = ica[1].frequencies_hz

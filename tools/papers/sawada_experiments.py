@@ -17,7 +17,7 @@ _DISTANCE_M = 1.1
 
 
 @cache
-def letter_room(rt60_s, seed):
+def sawada_room(rt60_s, seed):
     """Three mics in a line, 4 cm apart, and three seats 1.1 m away, within 15 degrees of 40, 90 and 140."""
     import pyroomacoustics as pra
 
@@ -35,14 +35,14 @@ def letter_room(rt60_s, seed):
     return Room(_GEOMETRY_MM, seats, loudspeakers=None, bearings_deg=bearings_deg)
 
 
-def letter_scene(talkers, rt60_s=DRY_RT60_S, seed=0, levels_db=(0, 0, 0)):
+def sawada_scene(talkers, rt60_s=DRY_RT60_S, seed=0, levels_db=(0, 0, 0)):
     """Talkers who all speak throughout, over a background 40 dB down."""
-    return compose(throughout(talkers, CLIP_S), letter_room(rt60_s, seed), seed=seed, levels_db=levels_db, snr_db=40)
+    return compose(throughout(talkers, CLIP_S), sawada_room(rt60_s, seed), seed=seed, levels_db=levels_db, snr_db=40)
 
 
 def powers_at_the_mics(talkers, rt60_s=DRY_RT60_S):
-    """The right side of equation 6, `[talkers, bins]`: each talker of `letter_scene` alone, summed over the mics."""
-    alone = [letter_scene(talkers, rt60_s, levels_db=levels_db).mics for levels_db in 200 * (np.eye(talkers) - 1)]
+    """The right side of equation 6, `[talkers, bins]`: each talker of `sawada_scene` alone, summed over the mics."""
+    alone = [sawada_scene(talkers, rt60_s, levels_db=levels_db).mics for levels_db in 200 * (np.eye(talkers) - 1)]
     return np.array([bin_powers(soxr.resample(mics, RATE, 8000)).sum(1) for mics in alone])
 
 
@@ -60,7 +60,7 @@ def streamed_vote(scene):
 
 def trials(rooms, rt60_s=DRY_RT60_S):
     """1, 2 and 3 talkers in each room, as (talkers, scene)."""
-    return [(talkers, letter_scene(talkers, rt60_s, seed)) for seed in range(rooms) for talkers in (1, 2, 3)]
+    return [(talkers, sawada_scene(talkers, rt60_s, seed)) for seed in range(rooms) for talkers in (1, 2, 3)]
 
 
 def best_single_threshold(eigenvalue_counts, truths):

@@ -1,20 +1,16 @@
 """Scenes as the product's own compiled kernels hear them: one record of features and truth for each second."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from edge_bss.api import load_kernels
-from edge_bss.dimensions import BINS, FRAME_SAMPLES, HOP_SAMPLES, RATE_HZ, SECOND_FRAMES
 from edge_bss.kernels.counting.cues import SLOTS
 from edge_bss.kernels.counting.features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES
 from edge_bss.runtime.counting.window import Window
-from edge_bss.runtime.echo.canceller import EchoCanceller
 from edge_bss.runtime.machine.kernel import Kernels
-from edge_bss.runtime.stream.stages import Second, Setup
-from edge_bss.runtime.stream.stft import ANALYSIS_WINDOW, OVERLAP_SAMPLES, Analysis
+from edge_bss.runtime.stream.recording import cleaning_keys, seconds_of
+from edge_bss.runtime.stream.stages import Setup
 from tools.training.scenes import SEATS, SECONDS, Scene
 from tools.training.sounds import TICKS_PER_S
 
@@ -40,35 +36,7 @@ def example_type(window_s: int) -> np.dtype:
 
 @cache
 def _kernels(setup: Setup) -> Kernels:
-    return load_kernels(Window.kernel_keys(setup) + (EchoCanceller.kernel_keys(setup) if setup.references else []))
-
-
-def _transformed(mics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    padded = np.pad(mics, ((0, 0), (OVERLAP_SAMPLES, 0)))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, FRAME_SAMPLES, axis=1)[:, ::HOP_SAMPLES].swapaxes(0, 1)
-    spectra = fft.rfft(frames * ANALYSIS_WINDOW)[..., :BINS]
-    return np.stack([spectra.real, spectra.imag], axis=1), np.zeros((len(spectra), BINS), np.float32)
-
-
-def _cancelled(mics: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    setup = Setup(mics=len(mics), references=1)
-    canceller, analysis = EchoCanceller(setup, _kernels(setup)), Analysis(setup.mics, guests=1)
-    frames = len(reference) // HOP_SAMPLES
-    spectra, residual = np.zeros((frames, 2, setup.mics, BINS), np.float32), np.zeros((frames, BINS), np.float32)
-    for frame in range(frames):
-        hop = slice(frame * HOP_SAMPLES, (frame + 1) * HOP_SAMPLES)
-        heard = analysis(mics[:, hop], canceller.align(reference[None, hop]))
-        spectra[frame], residual[frame] = canceller.cancel(heard, analysis.guest_spectra)
-    return spectra, residual
-
-
-def seconds_of(scene: Scene, residual_gain: float) -> Iterator[Second]:
-    """What the processor would hand to the counter."""
-    spectra, residual = _transformed(scene.mics) if scene.reference is None else _cancelled(scene.mics, scene.reference)
-    for end_s in range(1, SECONDS + 1):
-        end = end_s * RATE_HZ // HOP_SAMPLES
-        frames = slice(end - SECOND_FRAMES, end)
-        yield Second(SECOND_FRAMES, scene.mics[:, :0], spectra[frames], residual[frames] * residual_gain)
+    return load_kernels(Window.kernel_keys(setup) + cleaning_keys(setup))
 
 
 def _slot_powers(scene: Scene, window_s: int) -> np.ndarray:
@@ -81,13 +49,16 @@ def _slot_powers(scene: Scene, window_s: int) -> np.ndarray:
 
 def examples_of(scene: Scene, window_s: int, residual_gain: float = 1.0) -> np.ndarray:
     """`residual_gain` falsifies the canceller's estimate of its own residue, which in real rooms is less exact."""
-    setup = Setup(mics=len(scene.mics), window_s=window_s)
+    audio = (scene.mics if scene.reference is None else np.vstack([scene.mics, scene.reference])).T
+    setup = Setup(mics=len(scene.mics), references=int(scene.reference is not None), window_s=window_s)
     window, live = Window(setup, _kernels(setup)), np.ones(setup.mics, np.float32)
     powers = _slot_powers(scene, window_s)
     examples = np.zeros(SECONDS, example_type(window_s))
-    for index, second in enumerate(seconds_of(scene, residual_gain)):
+    for index, second in enumerate(seconds_of(audio, setup, _kernels(setup))):
+        second.residual *= residual_gain
         window.hear(second, live)
-        pairs, *others = window.features(window.quantities())
+        features = window.features(window.quantities())
+        pairs, others = features.pairs, (features.slots, features.window, features.slot_mask)
         power = powers[:, index * SLOTS : (index + window_s) * SLOTS]
         truth = scene.truth(index + 1, window_s)
         examples[index] = (np.rint(pairs * PAIR_STEPS), *others, window.snr_db.ravel(), power, *truth, setup.mics)

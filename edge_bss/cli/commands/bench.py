@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import soundfile
 
+from edge_bss.api import load_kernels
 from edge_bss.audio.layout import ChannelChoice
-from edge_bss.benchmark import HOP_S, SLOW_PATH_S, Timings, time_stages
 from edge_bss.cli.commands.demo import SCENE
 from edge_bss.cli.daemon_options import config_option, or_system_config
 from edge_bss.cli.options import channel_options
@@ -17,7 +17,9 @@ from edge_bss.daemon.config.file import channel_choice, load_config
 from edge_bss.dimensions import RATE_HZ
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.machine.kernel import Floats
+from edge_bss.runtime.stream.processor import kernel_keys
 from edge_bss.runtime.stream.stages import Setup
+from edge_bss.runtime.stream.timing import HOP_S, SLOW_PATH_S, Timings, time_stages
 from edge_bss.wire.thresholds import SEPARATORS, Separator
 
 _BUSY = slice(7 * RATE_HZ, 19 * RATE_HZ)  # Of the demo's scene: the loudspeaker, and one or both talkers.
@@ -33,7 +35,7 @@ def command(choice: ChannelChoice, separator: Separator | None, path: Path | Non
     import resource  # Windows lacks it, and `edge-bss --help` imports every command.
 
     setup = _setup(choice, separator, path)
-    timings = time_stages(setup, busy_room(setup.mics, setup.references))
+    timings = time_stages(setup, load_kernels(kernel_keys(setup)), busy_room(setup.mics, setup.references))
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     if as_json:
         figures = {"mics": setup.mics, "references": setup.references, "separator": setup.separator}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edge_bss.destinations import PDF, PNG, SVG, check_file, write_file
 from edge_bss.papers.drawing import draw_correlations, draw_legend, draw_powers, draw_votes
-from edge_bss.runtime.counting.decision import letter_quantities_of
+from edge_bss.runtime.counting.decision import sawada_quantities_of
 from edge_bss.runtime.stream.processor import Output
 from edge_bss.wire.thresholds import Thresholds
 
@@ -70,7 +70,7 @@ class CountPlot:
         windows = self._windows[usual]
         votes = self._vote_sums[usual] / windows
         evidence = (self._evidence_sums[usual] / windows).astype(np.float32)
-        frequencies_hz, powers, correlations = letter_quantities_of(evidence, len(votes) - 1)
+        frequencies_hz, powers, correlations = sawada_quantities_of(evidence, len(votes) - 1)
         below.suptitle(f"Each bin's independent components: the mean of the {windows} window(s) counted as {usual}")
         votes_axes, powers_axes, correlations_axes = below.subplots(1, 3, width_ratios=(1, 2, 2))
         limits = self._thresholds

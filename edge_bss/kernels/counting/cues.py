@@ -6,10 +6,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS, FRAME_SAMPLES, RATE_HZ, SECOND_FRAMES
+from edge_bss.dimensions import FRAME_SAMPLES, RATE_HZ, SECOND_FRAMES, TINY
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.linalg.whitening import TINY, packed_outer_sums
+from edge_bss.kernels.linalg.hermitian import outer_sum
+from edge_bss.kernels.noise_floor import FLOOR_SECONDS, UNSEEN, track_floor
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.rule import STREAM_BINS, STREAM_FRAMES_PER_S
 
@@ -22,29 +24,34 @@ USED_BINS = BANDS * BAND_BINS
 LEVELS = BANDS // 2
 CUES = LEVELS + 48
 PAST_FRAMES = 4
-FLOOR_SECONDS = 5
 FLOOR_TO_MEAN = 2.2  # The least of many short averages of steady noise is this far under its mean.
-NO_FLOOR = 1e20
 BINS_HZ = (FIRST_BIN + np.r_[:DENSE_BINS, DENSE_BINS : 2 * USED_BINS - DENSE_BINS : 2]) * RATE_HZ / FRAME_SAMPLES
 PITCHES_HZ = np.geomspace(70, 420, 96)
+AXES = {
+    "bands": BANDS,
+    "points": POINTS,
+    "second_slots": SLOTS,
+    "frames": FRAMES,
+    "dense_bins": DENSE_BINS,
+    "cues": CUES,
+    "sawada_bins": STREAM_BINS,
+}
 
 
 class Memory(NamedTuple):
-    power: jax.Array  # [PAST_FRAMES, USED_BINS]
-    floors: jax.Array  # [FLOOR_SECONDS, USED_BINS], each second's quietest moment
+    power: Float[Array, "past_frames used_bins"]
+    minima: Float[Array, "floor_seconds used_bins"]
 
 
 class Cues(NamedTuple):
-    """One second's, or with one more axis in front, a window's."""
-
-    directions: jax.Array  # [2, mics, BANDS, POINTS, SLOTS]: the mics' values, scaled to unit length.
-    weights: jax.Array  # [2, BANDS, POINTS, SLOTS]: one set favours harmonics, the other onsets.
-    covariances: jax.Array  # [2, mics, mics, BANDS, SLOTS]: of the directions under each set of weights, packed.
-    harmonics: jax.Array  # [SLOTS, DENSE_BINS]
-    sound: jax.Array  # [SLOTS, CUES]: the logarithms of LEVELS powers, then cues that have no unit.
-    snr_db: jax.Array  # [SLOTS], of speech's band over the background; 0 in steady noise.
-    letter_spectra: jax.Array  # [FRAMES, 2, mics, STREAM_BINS]
-    frame_mask: jax.Array  # [FRAMES]
+    directions: Float[Array, "2 mics bands points second_slots"]  # The mics' values, scaled to unit length.
+    weights: Float[Array, "2 bands points second_slots"]  # One set favours harmonics, the other onsets.
+    covariances: Float[Array, "2 mics mics bands second_slots"]  # Of the directions under each set of weights.
+    harmonics: Float[Array, "second_slots dense_bins"]
+    sound: Float[Array, "second_slots cues"]  # The logarithms of LEVELS powers, then cues that have no unit.
+    snr_db: Float[Array, "second_slots"]  # Of speech's band over the background; 0 in steady noise.
+    sawada_spectra: Float[Array, "frames 2 mics sawada_bins"]
+    frame_mask: Float[Array, "frames"]
 
 
 def _used_bins(values: jax.Array) -> jax.Array:
@@ -85,25 +92,28 @@ def _pitch_cues(harmonics: jax.Array) -> jax.Array:
 
 
 def second_cues(mics: int) -> Program:
-    """Takes a second's spectra, residual echo power, number of frames and live mics."""
-
     def step(
-        memory: Memory, all_spectra: jax.Array, residual: jax.Array, frames: jax.Array, live: jax.Array
+        state: Memory,
+        *,
+        spectra: Float[Array, "second_frames 2 mics bins"],
+        residual: Float[Array, "second_frames bins"],
+        frames: Float[Array, ""],  # How many hold audio.
+        live: Float[Array, "mics"],
     ) -> tuple[Memory, Cues]:
         frame_mask = (_used_frames(jnp.arange(SECOND_FRAMES)) < frames).astype(jnp.float32)
-        all_spectra = _used_frames(all_spectra)
+        all_spectra = _used_frames(spectra)
         spectra = _used_bins(all_spectra) * live[:, None]
         summed = Complex(spectra[:, 0], spectra[:, 1]).power().sum(1) + TINY
         power = summed / jnp.maximum(live.sum(), 1)
-        recent = jnp.concatenate([memory.power, power])
+        recent = jnp.concatenate([state.power, power])
         nearby = _smooth(recent, 3)
 
         moments = nearby[PAST_FRAMES:].reshape(-1, 4, USED_BINS).mean(1)
         heard = (frame_mask[3::4, None] > 0) & (moments > 10 * TINY)  # Digital silence says nothing of the noise.
-        floors = jnp.concatenate([memory.floors[1:], jnp.where(heard, moments, NO_FLOOR).min(0, keepdims=True)])
+        minima, floor = track_floor(state.minima, jnp.where(heard, moments, UNSEEN))
         echo = _used_bins(_used_frames(residual))
         # Bands that hold nothing, as above 4 kHz in a file sampled at 8 kHz, must not be read for their leakage.
-        background = FLOOR_TO_MEAN * floors.min(0) + echo + 1e-7 * power.mean(1, keepdims=True) + TINY
+        background = FLOOR_TO_MEAN * floor + echo + 1e-7 * power.mean(1, keepdims=True) + TINY
         gate = jnp.maximum(1 - 2 * background / power, 0)
 
         around = _smooth(recent, 9)
@@ -128,17 +138,16 @@ def second_cues(mics: int) -> Program:
         directions = _by_band(spectra * jax.lax.rsqrt(summed)[:, None, None])
         weights = _by_band(weights.swapaxes(0, 1)[:, None])[0]
         vectors = Complex.from_planes(directions)
-        return Memory(power[-PAST_FRAMES:], floors), Cues(
+        return Memory(power[-PAST_FRAMES:], minima), Cues(
             directions=directions,
             weights=weights,
-            covariances=jax.vmap(lambda chosen: packed_outer_sums(vectors, chosen + 1e-3, 2))(weights),
+            covariances=jax.vmap(lambda chosen: outer_sum(vectors, chosen + 1e-3, 2))(weights),
             harmonics=_pool(harmonics[:, :DENSE_BINS], DENSE_BINS),
             sound=jnp.concatenate(sound, axis=1),
             snr_db=10 * jnp.log10(jnp.maximum(ratios[:, : 3 * LEVELS // GROUPS].mean(1), 1)),
-            letter_spectra=all_spectra[..., 4 : 4 + 4 * STREAM_BINS : 4],
+            sawada_spectra=all_spectra[..., 4 : 4 + 4 * STREAM_BINS : 4],
             frame_mask=frame_mask,
         )
 
-    memory = Memory(jnp.zeros((PAST_FRAMES, USED_BINS)), jnp.full((FLOOR_SECONDS, USED_BINS), NO_FLOOR))
-    shapes = [(SECOND_FRAMES, 2, mics, BINS), (SECOND_FRAMES, BINS), (), (mics,)]
-    return Program(step, memory, shapes, data_tiling=False)
+    sizes = {"past_frames": PAST_FRAMES, "used_bins": USED_BINS, "floor_seconds": FLOOR_SECONDS}
+    return Program(step, {"minima": UNSEEN}, mics=mics, second_frames=SECOND_FRAMES, **sizes, **AXES)

@@ -1,19 +1,37 @@
 """From a window's evidence and the thresholds to a count, by either rule."""
 
-import jax
+from typing import NamedTuple
+
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from edge_bss.dimensions import MAX_TALKERS, talker_channels
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.rule import SIGNAL, STREAM_BINS, Quantities, classify, count_votes
 
 
-def decide(mics: int) -> Program:
-    """Takes the parts of the evidence, then the thresholds. Returns (count, saturated), votes and probabilities."""
+class Decided(NamedTuple):
+    talker_count: Float[Array, ""]
+    saturated: Float[Array, ""]
+    votes: Float[Array, "ballots"]  # How many bins found 0, 1, 2... signals.
+    count_probabilities: Float[Array, "answers"]  # Of each count that these mics and thresholds allow.
 
-    def step(state: tuple[()], *inputs: jax.Array) -> tuple[tuple[()], list[jax.Array]]:
-        probabilities, talker_snrs_db, live_mics, powers, correlations, thresholds = inputs
-        by_vote, confidence, min_snr_db, noise_power, reverb_power, reverb_correlation = thresholds
+
+def decide(mics: int) -> Program:
+    def step(
+        *,
+        probabilities: Float[Array, "counts"],
+        talker_snrs_db: Float[Array, "talkers"],
+        live_mics: Float[Array, ""],
+        powers: Float[Array, "mics bins"],
+        correlations: Float[Array, "mics bins"],
+        by_vote: Float[Array, ""],
+        confidence: Float[Array, ""],
+        min_snr_db: Float[Array, ""],
+        noise_power: Float[Array, ""],
+        reverb_power: Float[Array, ""],
+        reverb_correlation: Float[Array, ""],
+    ) -> Decided:
         classes = classify(Quantities(powers, correlations), noise_power, reverb_power, reverb_correlation)
         votes = count_votes(classes == SIGNAL)
 
@@ -25,7 +43,7 @@ def decide(mics: int) -> Program:
 
         count = jnp.where(by_vote > 0, votes.argmax(), (at_least[1:] >= confidence).sum())
         saturated = count >= jnp.where(by_vote > 0, live_mics, countable)
-        return state, [jnp.stack([count, saturated]), votes, exactly]
+        return Decided(count, saturated, votes, exactly)
 
-    per_bin = (mics, STREAM_BINS)
-    return Program(step, (), [(MAX_TALKERS + 1,), (MAX_TALKERS,), (), per_bin, per_bin, (6,)], data_tiling=False)
+    sizes = {"counts": MAX_TALKERS + 1, "talkers": MAX_TALKERS, "answers": talker_channels(mics) + 1}
+    return Program(step, mics=mics, bins=STREAM_BINS, ballots=mics + 1, **sizes)

@@ -1,18 +1,28 @@
 """The pooled rule's evidence: the trained network, run on a window's features. `tools.training` makes its weights."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from edge_bss.dimensions import MAX_TALKERS
-from edge_bss.kernels.counting.cues import SLOTS
-from edge_bss.kernels.counting.features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES, Features
+from edge_bss.kernels.counting.features import Features, feature_axes
 from edge_bss.kernels.counting.network import REMEMBERED_WINDOWS, SUMMARY_WIDTH, Reading, count_logits, read_window
 from edge_bss.kernels.program import Program
 
 WEIGHTS_PATH = Path(__file__).with_name("weights.npz")
+
+
+class Earlier(NamedTuple):
+    summaries: Float[Array, "remembered summary"]  # Of the last windows, newest first.
+
+
+class Evidence(NamedTuple):
+    probabilities: Float[Array, "counts"]
+    talker_snrs_db: Float[Array, "talkers"]
 
 
 def talker_snrs_db(reading: Reading, snr_db: jax.Array, slot_mask: jax.Array) -> jax.Array:
@@ -29,17 +39,22 @@ def talker_snrs_db(reading: Reading, snr_db: jax.Array, slot_mask: jax.Array) ->
 
 
 def pooled_evidence(seconds: int) -> Program:
-    """Takes a window's `Features` and SNR in each slot. Returns each count's probability and each talker's SNR."""
     with np.load(WEIGHTS_PATH) as stored:
-        weights = {name: stored[name].astype(np.float32) for name in stored}
+        weights = {name: jnp.asarray(stored[name].astype(np.float32)) for name in stored}
 
-    def step(earlier: jax.Array, *inputs: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
-        features = Features(*inputs[:-1])
-        reading = read_window(weights, features)
-        summaries = jnp.concatenate([reading.summary[None], earlier])
+    def step(
+        state: Earlier,
+        *,
+        pairs: Float[Array, "pair_features slots slots"],
+        slots: Float[Array, "slots slot_features"],
+        window: Float[Array, "window_features"],
+        slot_mask: Float[Array, "slots"],
+        snr_db: Float[Array, "seconds second_slots"],
+    ) -> tuple[Earlier, Evidence]:
+        reading = read_window(weights, Features(pairs, slots, window, slot_mask))
+        summaries = jnp.concatenate([reading.summary[None], state.summaries])
         probabilities = jax.nn.softmax(count_logits(weights, summaries))
-        return summaries[:-1], [probabilities, talker_snrs_db(reading, inputs[-1].ravel(), features.slot_mask)]
+        return Earlier(summaries[:-1]), Evidence(probabilities, talker_snrs_db(reading, snr_db.ravel(), slot_mask))
 
-    slots = seconds * SLOTS
-    shapes = [(PAIR_FEATURES, slots, slots), (slots, SLOT_FEATURES), (WINDOW_FEATURES,), (slots,), (seconds, SLOTS)]
-    return Program(step, jnp.zeros((REMEMBERED_WINDOWS, SUMMARY_WIDTH)), shapes, data_tiling=False)
+    sizes = {"remembered": REMEMBERED_WINDOWS, "summary": SUMMARY_WIDTH, "talkers": MAX_TALKERS}
+    return Program(step, counts=MAX_TALKERS + 1, **sizes, **feature_axes(seconds))

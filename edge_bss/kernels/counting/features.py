@@ -9,19 +9,20 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import MAX_MICS, MAX_TALKERS, RATE_HZ
-from edge_bss.kernels.counting.cues import BANDS, BINS_HZ, CUES, DENSE_BINS, FRAMES, LEVELS, POINTS, SLOTS
+from edge_bss.dimensions import MAX_MICS, MAX_TALKERS, RATE_HZ, TINY
+from edge_bss.kernels.counting.cues import AXES, BANDS, BINS_HZ, CUES, DENSE_BINS, LEVELS, SLOTS
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.linalg.whitening import TINY, packed_outer_sums, whitening
-from edge_bss.kernels.program import Program, Shape
+from edge_bss.kernels.linalg.hermitian import outer_sum, whitening
+from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.sawada.rule import STREAM_BINS, Quantities
 
 TABLES = 10  # Of fingerprints, each over a few neighbouring bands.
 PAIR_FEATURES = TABLES + 6
 SLOT_FEATURES = CUES + TABLES + 2
-LETTER_BANDS = 4
-WINDOW_FEATURES = 3 * MAX_TALKERS * LETTER_BANDS + TABLES + MAX_MICS
+SAWADA_BANDS = 4
+WINDOW_FEATURES = 3 * MAX_TALKERS * SAWADA_BANDS + TABLES + MAX_MICS
 LOADING = 1e-4
 DELAYS_SAMPLES = 4 * np.sinh(np.linspace(-2.5, 2.5, 64))  # Fine for small arrays, and far enough for half a metre.
 DELAY_SHARPNESS = 12
@@ -29,10 +30,15 @@ DIFFUSE_SHARE = 0.7  # So much of the window's mean coherence is put down to the
 
 
 class Features(NamedTuple):
-    pairs: jax.Array  # [PAIR_FEATURES, slots, slots], between -1 and 1.
-    slots: jax.Array  # [slots, SLOT_FEATURES]
-    window: jax.Array  # [WINDOW_FEATURES]
-    slot_mask: jax.Array  # [slots]
+    pairs: Float[Array, "pair_features slots slots"]  # Between -1 and 1.
+    slots: Float[Array, "slots slot_features"]
+    window: Float[Array, "window_features"]
+    slot_mask: Float[Array, "slots"]
+
+
+def feature_axes(seconds: int) -> dict[str, int]:
+    features = {"pair_features": PAIR_FEATURES, "slot_features": SLOT_FEATURES, "window_features": WINDOW_FEATURES}
+    return AXES | features | {"seconds": seconds, "slots": seconds * SLOTS}
 
 
 def _normalised(vectors: jax.Array, slot_mask: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -56,7 +62,7 @@ def _fingerprints(directions: jax.Array, weights: jax.Array, whitener: Complex) 
 
     def of_second(directions: jax.Array, weights: jax.Array) -> jax.Array:
         white = (whitener[..., None, None] * Complex.from_planes(directions)[None]).sum(1)
-        return packed_outer_sums(white, weights / (white.power().sum(0) + TINY), 2)
+        return outer_sum(white, weights / (white.power().sum(0) + TINY), 2)
 
     return jax.vmap(of_second)(directions, weights).transpose(3, 1, 2, 0, 4)
 
@@ -114,17 +120,27 @@ def _spatial_features(
     return jnp.concatenate([_table(prints, prints), delay_tables]), 4 * jnp.concatenate([coherence, fit]).T, spread / 2
 
 
-def _letter_features(quantities: Quantities) -> jax.Array:
+def _sawada_features(quantities: Quantities) -> jax.Array:
     powers, correlations = (jnp.pad(part, ((0, MAX_TALKERS), (0, 0)))[:MAX_TALKERS] for part in quantities)
     per_bin = jnp.stack([jnp.log(powers + 1e-4) / 2, 4 * powers, 4 * correlations])
-    return per_bin.reshape(-1, STREAM_BINS // LETTER_BANDS).mean(1)
+    return per_bin.reshape(-1, STREAM_BINS // SAWADA_BANDS).mean(1)
 
 
 def window_features(mics: int, seconds: int) -> Program:
-    """Takes a window's `Cues`, less those that only the letter needs, then the letter's quantities and live mics."""
+    """From a window's `Cues`, oldest first, and its `Quantities`."""
 
-    def step(state: tuple[()], *inputs: jax.Array) -> tuple[tuple[()], Features]:
-        directions, weights, covariances, harmonics, sound, frame_mask, powers, correlations, live = inputs
+    def step(
+        *,
+        directions: Shared[Float[Array, "seconds 2 mics bands points second_slots"]],
+        weights: Shared[Float[Array, "seconds 2 bands points second_slots"]],
+        covariances: Shared[Float[Array, "seconds 2 mics mics bands second_slots"]],
+        harmonics: Shared[Float[Array, "seconds second_slots dense_bins"]],
+        sound: Shared[Float[Array, "seconds second_slots cues"]],
+        frame_mask: Shared[Float[Array, "seconds frames"]],
+        powers: Float[Array, "mics sawada_bins"],
+        correlations: Float[Array, "mics sawada_bins"],
+        live: Float[Array, "mics"],
+    ) -> Features:
         slot_mask = frame_mask.ravel()[1::2]
         spatial, coherence, spread = _spatial_features(directions, weights, covariances, live, slot_mask)
 
@@ -139,9 +155,7 @@ def window_features(mics: int, seconds: int) -> Program:
         voices, _ = _normalised(voices.swapaxes(1, 2) * slot_mask, slot_mask)
 
         mic_count = live.sum() > jnp.arange(MAX_MICS)
-        window = jnp.concatenate([_letter_features(Quantities(powers, correlations)), spread, mic_count])
-        return state, Features(jnp.concatenate([spatial, _table(voices, voices)]), slots, window, slot_mask)
+        window = jnp.concatenate([_sawada_features(Quantities(powers, correlations)), spread, mic_count])
+        return Features(jnp.concatenate([spatial, _table(voices, voices)]), slots, window, slot_mask)
 
-    cues: list[Shape] = [(2, mics, BANDS, POINTS, SLOTS), (2, BANDS, POINTS, SLOTS), (2, mics, mics, BANDS, SLOTS)]
-    cues += [(SLOTS, DENSE_BINS), (SLOTS, CUES), (FRAMES,)]
-    return Program(step, (), [*((seconds, *shape) for shape in cues), *[(mics, STREAM_BINS)] * 2, (mics,)])
+    return Program(step, mics=mics, **feature_axes(seconds)).with_data_tiling()

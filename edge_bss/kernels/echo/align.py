@@ -1,5 +1,6 @@
 """Generalised cross-correlation of a mic and the reference, from their frames, before and after its inverse FFT.
 
+That is Knapp and Carter's (1976) method: the cross-spectrum X R* is weighted, here nearly to its phase alone.
 Lags come as `[2, lags]` whole frame spacings: the mic after the reference, then the reference after the mic.
 """
 
@@ -8,42 +9,50 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.dimensions import TINY
+from edge_bss.kernels.linalg.complex import Complex, concatenate
 from edge_bss.kernels.program import Program
 
 _PHASE_MEMORY = 0.5  # Short, since drift turns the phases.
 _EVIDENCE_MEMORY = 0.85
-_TINY = 1e-30
 
 
 class Correlation(NamedTuple):
-    past: Complex  # [2, lags, bins]: the mic's frames and the reference's, whitened, newest first.
-    last_power: jax.Array  # [2, 1, bins]
-    cross: Complex  # [2, lags, bins]
+    past: Float[Complex, "2 lags bins"]  # The mic's frames and the reference's, whitened, newest first.
+    last_power: Float[Array, "2 1 bins"]
+    cross: Float[Complex, "2 lags bins"]
+
+
+class Correlated(NamedTuple):
+    cross: Float[Complex, "2 lags bins"]  # Of at most unit power.
+
+
+class Evidence(NamedTuple):
+    evidence: Float[Array, "2 lags cells"]
 
 
 def correlate(frames: int, lags: int, bins: int) -> Program:
-    """From new frames of the mic and of the reference, cross-spectra of at most unit power."""
+    """From new frames of the mic and of the reference, their cross-spectra at each lag."""
     centring = np.resize(np.array([1, -1], np.float32), bins)  # Moves no delay at all to the middle of the inverse FFT.
 
-    def step(state: Correlation, re: jax.Array, im: jax.Array) -> tuple[Correlation, list[jax.Array]]:
+    def step(state: Correlation, *, spectra: Float[Complex, "2 frames bins"]) -> tuple[Correlation, Correlated]:
         # Whitened, a loud talker weighs no more than the bins that they take. Onsets weigh most, because a held
         # note correlates at every lag.
-        power = Complex(re, im).power()
+        power = spectra.power()
         before = jnp.concatenate([power[:, 1:], state.last_power], 1)
-        new = Complex(re, im) * jax.lax.rsqrt(power + 8 * before + power.mean(1, keepdims=True) + _TINY)
-        past = jax.tree.map(lambda *parts: jnp.concatenate(parts, 1), new, state.past)
+        new = spectra * jax.lax.rsqrt(power + 8 * before + power.mean(1, keepdims=True) + TINY)
+        past = concatenate([new, state.past], 1)
         cross = state.cross * _PHASE_MEMORY
         for frame in range(frames):
             cross += new[:, frame, None].times_conjugate(past[::-1, frame : frame + lags])
         lag_power = cross.power().sum(2, keepdims=True)
-        scaled = cross * jax.lax.rsqrt(jnp.maximum(lag_power, lag_power.mean()) + _TINY)
+        scaled = cross * jax.lax.rsqrt(jnp.maximum(lag_power, lag_power.mean()) + TINY)
         scaled *= centring
-        return Correlation(past[:, :lags], power[:, :1], cross), [scaled.re, scaled.im]
+        return Correlation(past[:, :lags], power[:, :1], cross), Correlated(scaled)
 
-    zeros = Complex.from_real(np.zeros((2, lags, bins)))
-    return Program(step, Correlation(zeros, jnp.zeros((2, 1, bins)), zeros), [(2, frames, bins)] * 2, data_tiling=False)
+    return Program(step, frames=frames, lags=lags, bins=bins)
 
 
 def gather(lags: int, points: int, cell_points: int) -> Program:
@@ -53,10 +62,10 @@ def gather(lags: int, points: int, cell_points: int) -> Program:
     """
     cells = points // 2 // cell_points
 
-    def step(evidence: jax.Array, correlation: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
+    def step(state: Evidence, *, correlation: Float[Array, "2 lags points"]) -> tuple[Evidence, Evidence]:
         middle = correlation[..., points // 4 : -points // 4].reshape(2, lags, cells, cell_points)
         energy = (middle * middle).mean(3) * (points * points / 2)
-        evidence = _EVIDENCE_MEMORY * evidence + energy - 1
-        return evidence, [evidence]
+        state = Evidence(_EVIDENCE_MEMORY * state.evidence + energy - 1)
+        return state, state
 
-    return Program(step, np.zeros((2, lags, cells)), [(2, lags, points)], data_tiling=False)
+    return Program(step, lags=lags, points=points, cells=cells)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS, FRAME_SAMPLES
-from edge_bss.kernels.echo.cancel import TINY, sums
+from edge_bss.dimensions import BINS, FRAME_SAMPLES, TINY
 from edge_bss.kernels.echo.kalman import blurred
-from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.echo.shared import EnvelopeShare, History, Reviewed
+from edge_bss.kernels.linalg.complex import Complex, sums
+from edge_bss.kernels.noise_floor import UNSEEN
 from edge_bss.kernels.program import Program
 
 _RADIANS_PER_SAMPLE = (2 * np.pi * np.arange(BINS) / FRAME_SAMPLES).astype(np.float32)
@@ -19,28 +21,44 @@ _FIRST_UNMODELLED = 2e-4
 
 
 class Leftover(NamedTuple):
-    """Each `[BINS]`."""
-
-    noise: jax.Array  # The floor of the error's power.
-    loud_echo: jax.Array  # The prediction's envelope, summed over the frames of a recent loud review.
-    unmodelled: jax.Array  # The echo that no such filter removes, as a share of the prediction's envelope.
+    noise: Float[Array, "bins"]  # The least power that the error has lately had.
+    loud_echo: Float[Array, "bins"]  # The prediction's envelope, summed over the frames of a recent loud review.
+    unmodelled: Float[Array, "bins"]  # The echo that no such filter removes, as a share of the prediction's envelope.
 
 
 class Memory(NamedTuple):
-    gradient: Complex  # [2 * references, BINS]: how the error has lately correlated with the first two taps.
+    gradient: Float[Complex, "early_lags bins"]  # How the error has lately correlated with the first two taps.
     leftover: Leftover
 
 
+class Review(NamedTuple):
+    unmodelled: EnvelopeShare
+    reviewed: Reviewed
+    heard_power: Float[Array, ""]
+    error_power: Float[Array, ""]
+    predicted_power: Float[Array, ""]
+    reference_power: Float[Array, ""]
+    residual_power: Float[Array, ""]
+    turn: Float[Array, ""]  # Over `precision`, the echo's lateness in samples.
+    precision: Float[Array, ""]
+    agreement: Float[Array, ""]  # The inner product of this gradient and the remembered one, whose powers follow.
+    gradient_power: Float[Array, ""]
+    remembered_power: Float[Array, ""]
+
+
 def review(references: int, taps: int, frames: int) -> Program:
-    """The frames are two hops apart, newest first, and the history has moved on by one hop since the newest.
+    """The frames are two hops apart, newest first, and the history has moved on by one hop since the newest."""
 
-    The inputs are the history, the unlearnt share, and the frames of the mic, the prediction and the two envelopes.
-    The outputs are the unmodelled share, the spectra that `loosen` needs, and the sums behind the runtime's `Fit`.
-    """
-
-    def step(memory: Memory, *inputs: jax.Array) -> tuple[Memory, list[jax.Array]]:
-        history, unlearnt = Complex(*inputs[:2]), inputs[2]
-        heard, echo, (envelope, echo_envelope) = Complex(*inputs[3:5]), Complex(*inputs[5:7]), inputs[7:]
+    def step(
+        state: Memory,
+        *,
+        history: History,
+        unlearnt: EnvelopeShare,
+        heard: Float[Complex, "frames bins"],
+        echo: Float[Complex, "frames bins"],
+        envelope: Float[Array, "frames bins"],  # The reference's.
+        echo_envelope: Float[Array, "frames bins"],
+    ) -> tuple[Memory, Review]:
         error = heard - echo
         variance = blurred(error.power())
 
@@ -51,22 +69,20 @@ def review(references: int, taps: int, frames: int) -> Program:
         # An echo that comes later than predicted turns the phase in proportion to frequency.
         trust = jnp.asarray(_RADIANS_PER_SAMPLE) / (variance + 1e-3 * echo.power() + TINY)
         timing = [trust * echo.times_conjugate(error).im, trust * _RADIANS_PER_SAMPLE * echo.power()]
-        residual = unlearnt * envelope + memory.leftover.unmodelled * echo_envelope
+        residual = unlearnt * envelope + state.leftover.unmodelled * echo_envelope
         totals = sums([*powers, residual, *timing], (0, 1))
 
         # Talkers correlate with the reference by chance, but only unlearnt echo does so in the same way twice.
         early = history[references : references * (2 * frames + 1)].reshape(frames, 2 * references, BINS)
         whitened = error * (jax.lax.rsqrt(envelope + TINY) * jax.lax.rsqrt(variance + TINY))
-        gradient, before = whitened[:, None].times_conjugate(early).sum(0), memory.gradient
+        gradient, before = whitened[:, None].times_conjugate(early).sum(0), state.gradient
         agreement = sums([gradient.times_conjugate(before).re, gradient.power(), before.power()], (0, 1))
 
-        leftover = _learn_leftover(memory.leftover, variance, unlearnt * envelope, echo_envelope)
-        outputs = [leftover.unmodelled, spectra, jnp.stack([*totals, *agreement])]
-        return Memory(before * 0.5 + gradient, leftover), outputs
+        leftover = _learn_leftover(state.leftover, variance, unlearnt * envelope, echo_envelope)
+        return Memory(before * 0.5 + gradient, leftover), Review(leftover.unmodelled, spectra, *totals, *agreement)
 
-    leftover = Leftover(jnp.full(BINS, 1e30), jnp.zeros(BINS), jnp.full(BINS, _FIRST_UNMODELLED))
-    memory = Memory(Complex.from_real(np.zeros((2 * references, BINS))), leftover)
-    return Program(step, memory, [(taps * references, BINS)] * 2 + [(BINS,)] + [(frames, BINS)] * 6, data_tiling=False)
+    start = {"leftover.noise": UNSEEN, "leftover.unmodelled": _FIRST_UNMODELLED}
+    return Program(step, start, frames=frames, lags=taps * references, early_lags=2 * references)
 
 
 def _learn_leftover(known: Leftover, variance: jax.Array, unlearnt: jax.Array, echo: jax.Array) -> Leftover:

@@ -1,4 +1,4 @@
-"""Hermitian matrices, one a bin, packed into real `[..., mics, mics, bins]` arrays.
+"""Hermitian matrices, one a bin, packed into real arrays.
 
 The packed form is the real part plus the imaginary part. One is symmetric and the other antisymmetric, so nothing is
 lost, sums and scalings carry over, and trace(A B) is the plain dot product. It halves memory and arithmetic.
@@ -8,48 +8,69 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from jaxtyping import Array, Float
 
 from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.linalg.matrices import eliminate, identity
 
 
-def identity(mics: int) -> np.ndarray:
-    return np.eye(mics, dtype=np.float32)[..., None]
+def unpack(matrix: Float[Array, "mics mics bins"]) -> Float[Complex, "mics mics bins"]:
+    return Complex(matrix + matrix.swapaxes(0, 1), matrix - matrix.swapaxes(0, 1)) / 2
 
 
-def outer(vector: Complex) -> jax.Array:
-    """x x^H, from `[..., mics, bins]`."""
-    re, im = vector.re, vector.im
-    return (re + im)[..., None, :] * re[..., None, :, :] + (im - re)[..., None, :] * im[..., None, :, :]
+def _outer(vector: Complex, axis: int, weights: ArrayLike | None = None) -> Array:
+    """Packed x x^H, with `axis` become its rows and columns."""
+    plus, minus = vector.re + vector.im, vector.im - vector.re
+    if weights is not None:  # Stored, or IREE weighs them again for each column.
+        plus, minus = jax.lax.optimization_barrier((plus * weights, minus * weights))  # type: ignore[no-untyped-call]
+    across = vector.map(lambda plane: jnp.expand_dims(plane, axis))
+    return jnp.expand_dims(plus, axis + 1) * across.re + jnp.expand_dims(minus, axis + 1) * across.im
 
 
-def trace(matrix: jax.Array) -> jax.Array:
+def outer(vector: Float[Complex, "*batch mics bins"]) -> Float[Array, "*batch mics mics bins"]:
+    """x x^H."""
+    return _outer(vector, len(vector.shape) - 2)
+
+
+def outer_sum(vectors: Float[Complex, "mics ..."], weights: ArrayLike, axis: int) -> Float[Array, "mics mics ..."]:
+    """The weighted sum of x x^H along that axis of `vectors`."""
+    return _outer(vectors, 0, weights).sum(axis + 1)
+
+
+def trace(matrix: Float[Array, "*batch mics mics bins"]) -> Float[Array, "*batch bins"]:
     return sum((matrix[..., mic, mic, :] for mic in range(1, matrix.shape[-2])), matrix[..., 0, 0, :])
 
 
-def weighted_sum(weights: ArrayLike, values: ArrayLike, axis: int | tuple[int, ...]) -> jax.Array:
+def weighted_sum(weights: ArrayLike, values: ArrayLike, axis: int | tuple[int, ...]) -> Array:
     """The zero term keeps IREE off its matrix-vector path, which takes three times the instructions."""
     return (jnp.multiply(weights, values) + jnp.multiply(0, values)).sum(axis)
 
 
-def inner(first: jax.Array, second: jax.Array) -> jax.Array:
+def inner(
+    first: Float[Array, "*#batch mics mics bins"], second: Float[Array, "*#batch mics mics bins"]
+) -> Float[Array, "*batch bins"]:
     """trace(A B). With B = x x^H, it is x^H A x."""
     return weighted_sum(first, second, (-3, -2))
 
 
-def times(matrix: jax.Array, vector: Complex) -> Complex:
-    """A x, for `[mics, mics, bins]` and `[mics, bins]`."""
+def times(matrix: Float[Array, "mics mics bins"], vector: Float[Complex, "mics bins"]) -> Float[Complex, "mics bins"]:
+    """A x."""
     plus, minus = (vector.re + vector.im) / 2, (vector.re - vector.im) / 2
     transposed = matrix.swapaxes(0, 1)
     return Complex(matrix * minus + transposed * plus, matrix * plus - transposed * minus).sum(1)
 
 
-def row(matrix: jax.Array, choice: jax.Array) -> Complex:
+def row(
+    matrix: Float[Array, "*batch mics mics bins"], choice: Float[Array, "mics"]
+) -> Float[Complex, "*batch mics bins"]:
     """The row that a one-hot `choice` picks."""
     across, down = weighted_sum(choice[:, None, None], matrix, -3), weighted_sum(choice[:, None], matrix, -2)
     return Complex((across + down) / 2, (across - down) / 2)
 
 
-def invert(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
+def invert(
+    matrix: Float[Array, "*batch mics mics bins"],
+) -> tuple[Float[Array, "*batch mics mics bins"], Float[Array, "*batch bins"]]:
     """The inverse and the determinant of positive definite matrices, by the sweep operator, which keeps symmetry."""
     mics = matrix.shape[-2]
     determinant = jnp.ones(())
@@ -63,3 +84,17 @@ def invert(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
         re, im = ((part * (0.5 / pivot)[..., None, :])[..., None, :, :] for part in (down + across, down - across))
         matrix = matrix * (others[:, None] * others) - (down[..., None, :] * re - across[..., None, :] * im)
     return -matrix, determinant
+
+
+def whitening(
+    covariance: Float[Array, "mics mics bins"], loading: float
+) -> tuple[Float[Complex, "mics mics bins"], Float[Array, "mics bins"]]:
+    """The inverse of the Cholesky factor, and the pivots of the coherence matrix.
+
+    Each mic's own power is raised by the share `loading`, so that rounding error is never magnified.
+    """
+    diagonal = identity(len(covariance))
+    scales = jax.lax.rsqrt((covariance * diagonal).sum(1) + 1e-12)
+    coherence = unpack(jnp.where(diagonal > 0, 1 + loading, covariance * scales * scales[:, None]))
+    rows, pivots = eliminate(coherence, Complex.of(diagonal * scales), upwards=False, least_pivot=loading)
+    return rows * jnp.sqrt(pivots)[:, None], pivots

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
 
+from edge_bss.dimensions import TINY
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.linalg.whitening import TINY
-from edge_bss.kernels.program import Program
+from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.sawada.ica import independent_components
 
 NOISE, REVERBERATION, SIGNAL = range(3)
@@ -19,10 +21,10 @@ STREAM_DELAYS = (1, 2)  # In frames of 32 ms. With no delay, what ICA has yet to
 
 
 class Quantities(NamedTuple):
-    """What the thresholds are held against. Each is `[components, bins]`, with the strongest component first."""
+    """What the thresholds are held against. There is a component for each mic, and the strongest comes first."""
 
-    powers: jax.Array  # Normalised: a bin's add up to 1.
-    correlations: jax.Array  # The largest with any stronger component; 0 for the strongest.
+    powers: Float[Array, "mics sawada_bins"]  # Normalised: a bin's add up to 1.
+    correlations: Float[Array, "mics sawada_bins"]  # The largest with any stronger component; 0 for the strongest.
 
 
 def envelope_correlations(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> jax.Array:
@@ -36,7 +38,7 @@ def envelope_correlations(components: Complex, frame_mask: jax.Array, delays: Se
     return (envelopes[None, :, None] * delayed[:, None]).sum(3).max(0)
 
 
-def letter_quantities(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> Quantities:
+def component_quantities(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> Quantities:
     """Step 1, from the output of `independent_components`.
 
     The letter compares a component with all the others; a reverberation can only follow a stronger one.
@@ -52,7 +54,7 @@ def letter_quantities(components: Complex, frame_mask: jax.Array, delays: Sequen
 
 
 def classify(
-    quantities: Quantities, noise_power: jax.Array, reverb_power: jax.Array, reverb_correlation: jax.Array
+    quantities: Quantities, noise_power: ArrayLike, reverb_power: ArrayLike, reverb_correlation: ArrayLike
 ) -> jax.Array:
     """Steps 2 to 4: NOISE, REVERBERATION or SIGNAL for each component. A silent one is noise at any threshold."""
     powers, correlations = quantities
@@ -65,13 +67,17 @@ def count_votes(is_signal: jax.Array) -> jax.Array:
     return (is_signal.sum(0) == jnp.arange(len(is_signal) + 1)[:, None]).sum(1).astype(jnp.float32)
 
 
+def window_step(
+    *,
+    sawada_spectra: Shared[Float[Array, "seconds frames 2 mics sawada_bins"]],
+    frame_mask: Shared[Float[Array, "seconds frames"]],
+    live: Float[Array, "mics"],
+) -> Quantities:
+    """The quantities of a stream's window."""
+    window = Complex.from_planes(sawada_spectra.transpose(2, 3, 0, 1, 4).reshape(2, len(live), -1, STREAM_BINS))
+    components = independent_components(window, frame_mask.ravel(), live, STREAM_ITERATIONS)
+    return component_quantities(components, frame_mask.ravel(), STREAM_DELAYS)
+
+
 def window_quantities(mics: int, seconds: int) -> Program:
-    """The quantities of a stream's window, from its spectra and frame masks second by second, and the live mics."""
-
-    def step(state: tuple[()], spectra: jax.Array, masks: jax.Array, live: jax.Array) -> tuple[tuple[()], Quantities]:
-        window = Complex.from_planes(spectra.transpose(2, 3, 0, 1, 4).reshape(2, mics, -1, STREAM_BINS))
-        components = independent_components(window, masks.ravel(), live, STREAM_ITERATIONS)
-        return state, letter_quantities(components, masks.ravel(), STREAM_DELAYS)
-
-    frames = (seconds, STREAM_FRAMES_PER_S)
-    return Program(step, (), [(*frames, 2, mics, STREAM_BINS), frames, (mics,)], data_tiling=False)
+    return Program(window_step, mics=mics, seconds=seconds, frames=STREAM_FRAMES_PER_S, sawada_bins=STREAM_BINS)

@@ -5,17 +5,18 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS, SEPARATOR_FRAMES
+from edge_bss.dimensions import BINS, SEPARATOR_FRAMES, SILENT_POWER
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import weighted_sum
-from edge_bss.kernels.program import Program
+from edge_bss.kernels.linalg.matrices import identity
+from edge_bss.kernels.noise_floor import FLOOR_SECONDS, UNSEEN, track_floor
+from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.separation import bands
-from edge_bss.kernels.separation.mixture import TINY, directions_and_power
+from edge_bss.kernels.separation.mixture import directions_and_power
 
-UNSEEN = 1e30
-FLOOR_SECONDS = 5  # Speech pauses in every bin within this time; what does not is steady noise.
 QUIET_OVER_FLOOR = 7.0
 NOISE_LOADING = 1e-4
 TRUSTED_SNR = 20.0
@@ -30,11 +31,20 @@ LOWEST_DIRECTIONAL_BIN = 40  # Below 600 Hz a small array hears the same phase f
 
 
 class Background(NamedTuple):
-    minima: jax.Array  # [FLOOR_SECONDS, bins]: each second's lowest smoothed power.
-    noise_sum: jax.Array  # [mics, mics, bins]
-    noise_frames: jax.Array  # [bins]
-    reverberation_sum: jax.Array  # [mics, mics, bins]
-    last_power: jax.Array  # [bins]
+    minima: Float[Array, "floor_seconds bins"]
+    noise_sum: Float[Array, "mics mics bins"]
+    noise_frames: Float[Array, "bins"]
+    reverberation_sum: Float[Array, "mics mics bins"]
+    last_power: Float[Array, "bins"]
+
+
+class Observed(NamedTuple):
+    whitener: Shared[Float[Array, "mics mics bins"]]  # Under it, steady noise has a power of 1.
+    noise: Shared[Float[Array, "mics mics bins"]]
+    reverberation: Shared[Float[Array, "mics mics bins"]]  # With trace 1.
+    speech: Float[Array, "frames bins"]  # Each point's share of it.
+    onset_spectra: Float[Array, "frames mics mics bands"]
+    onset_weights: Float[Array, "frames"]
 
 
 def _smoothed(power: jax.Array) -> jax.Array:
@@ -51,10 +61,12 @@ def _smoothed(power: jax.Array) -> jax.Array:
 def _track_noise(state: Background, power: jax.Array, directions: jax.Array) -> tuple[Background, jax.Array]:
     """Minimum statistics only choose the quiet points, whose mean is then nearly free of bias."""
     smoothed = _smoothed(power)
-    minima = jnp.concatenate([smoothed.min(0)[None], state.minima[:-1]])
-    ceiling = QUIET_OVER_FLOOR * minima.min(0)
+    minima, floor = track_floor(state.minima, smoothed)
+    ceiling = QUIET_OVER_FLOOR * floor
     quiet = smoothed < ceiling
-    kept = NOISE_MEMORY * jnp.minimum(1, ceiling * state.noise_frames / (hermitian.trace(state.noise_sum) + TINY))
+    kept = NOISE_MEMORY * jnp.minimum(
+        1, ceiling * state.noise_frames / (hermitian.trace(state.noise_sum) + SILENT_POWER)
+    )
     noise_sum = kept * state.noise_sum + weighted_sum(jnp.where(quiet, power, 0)[:, None, None], directions, 0)
     quiet_frames = quiet.sum(0)
     noise_frames = NOISE_MEMORY * state.noise_frames + quiet_frames
@@ -67,8 +79,8 @@ def _track_noise(state: Background, power: jax.Array, directions: jax.Array) -> 
 
 def _noise_for_filter(noise: jax.Array, power: jax.Array, live: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The matrix under which steady noise has a power of 1, and the covariance that the filter should remove."""
-    noise_power = hermitian.trace(noise) + TINY
-    loading = hermitian.identity(len(live)) * jnp.where(live, NOISE_LOADING, 1)[:, None]
+    noise_power = hermitian.trace(noise) + SILENT_POWER
+    loading = identity(len(live)) * jnp.where(live, NOISE_LOADING, 1)[:, None]
     whitener, _ = hermitian.invert(noise / noise_power + loading)
     # Where people never pause, the quietest points are their reverberation. Speech far above them gives that away.
     trust = NOISE_EXCESS / (1 + power.mean(0).sum() / (TRUSTED_SNR * noise_power.sum()))
@@ -79,24 +91,23 @@ def _onset_spectra(onsets: jax.Array, power: jax.Array, excess: jax.Array, live:
     """Each frame's cross-spectra by band, scaled so that a lone direct sound fits its seat by 1, and their weight."""
     onsets *= np.arange(BINS) >= LOWEST_DIRECTIONAL_BIN
     loudness = bands.pool(onsets * power)
-    onsets *= bands.spread(jnp.sqrt(jnp.sqrt(jnp.minimum(loudness / (loudness.mean(0) + TINY), 1))))
+    onsets *= bands.spread(jnp.sqrt(jnp.sqrt(jnp.minimum(loudness / (loudness.mean(0) + SILENT_POWER), 1))))
     weights = onsets.sum(1)
     onsets /= (weights[:, None] + FEW_ONSETS) * jnp.maximum(live.sum() - 1, 1)
-    return bands.pool(onsets[:, None, None] * excess) * (1 - hermitian.identity(len(live))), weights
+    return bands.pool(onsets[:, None, None] * excess) * (1 - identity(len(live))), weights
 
 
 def step(
-    state: Background, spectra: jax.Array, residual: jax.Array, live: jax.Array
-) -> tuple[Background, tuple[jax.Array, ...]]:
-    """Take `[frames, 2, mics, bins]` spectra and `[frames, bins]` residual echo.
-
-    Returns the noise's whitener and covariance, and the covariance of reverberation; each point's share of speech;
-    and each frame's cross-spectra of onsets, with their weight.
-    """
+    state: Background,
+    *,
+    spectra: Float[Array, "frames 2 mics bins"],
+    residual: Float[Array, "frames bins"],
+    live: Float[Array, "mics"],
+) -> tuple[Background, Observed]:
     directions, power = directions_and_power(Complex(spectra[:, 0], spectra[:, 1]), live)
     state, noise = _track_noise(state, power, directions)
     noise *= (live[:, None] * live)[..., None]
-    unwanted = SPEECH_OVER_NOISE * hermitian.trace(noise) + SPEECH_OVER_RESIDUAL * live.sum() * residual + TINY
+    unwanted = SPEECH_OVER_NOISE * hermitian.trace(noise) + SPEECH_OVER_RESIDUAL * live.sum() * residual + SILENT_POWER
     speech = jnp.maximum(1 - unwanted / power, 0)
 
     # An onset is direct sound, before the room answers; a decay is mostly the room.
@@ -105,14 +116,11 @@ def step(
     state = state._replace(
         reverberation_sum=REVERBERATION_MEMORY * state.reverberation_sum + decays, last_power=power[-1]
     )
-    reverberation = state.reverberation_sum / (hermitian.trace(state.reverberation_sum) + TINY)
+    reverberation = state.reverberation_sum / (hermitian.trace(state.reverberation_sum) + SILENT_POWER)
     onsets = _onset_spectra(speech * jnp.maximum(rise, 0), power, directions - DIFFUSE_SHARE * reverberation, live)
-    return state, (*_noise_for_filter(noise, power, live), reverberation, speech, *onsets)
+    return state, Observed(*_noise_for_filter(noise, power, live), reverberation, speech, *onsets)
 
 
 def observe(mics: int) -> Program:
-    matrices, per_bin = jnp.zeros((mics, mics, BINS)), jnp.zeros(BINS)
-    state = Background(jnp.full((FLOOR_SECONDS, BINS), UNSEEN), matrices, per_bin, matrices, per_bin)
-    return Program(
-        step, state, [(SEPARATOR_FRAMES, 2, mics, BINS), (SEPARATOR_FRAMES, BINS), (mics,)], data_tiling=False
-    )
+    sizes = {"frames": SEPARATOR_FRAMES, "bands": bands.BANDS, "floor_seconds": FLOOR_SECONDS}
+    return Program(step, {"minima": UNSEEN}, mics=mics, **sizes)

@@ -5,16 +5,17 @@ then judged alike: their support is what they explain of the window's frames tha
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import FRAME_SAMPLES, SEPARATOR_FRAMES, SEPARATOR_SECONDS, talker_channels
+from edge_bss.dimensions import FRAME_SAMPLES, SEPARATOR_FRAMES, SEPARATOR_SECONDS, SILENT_POWER, talker_channels
 from edge_bss.kernels.linalg.hermitian import weighted_sum
-from edge_bss.kernels.program import Program
+from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.separation.bands import BAND_BINS, BANDS
-from edge_bss.kernels.separation.mixture import TINY
 
 LAGS = np.arange(-80, 80, dtype=np.float32) / 4  # In samples: mics up to 43 cm apart.
 BAND_RADIANS = (2 * np.pi / FRAME_SAMPLES * (BAND_BINS * np.arange(BANDS) + (BAND_BINS - 1) / 2)).astype(np.float32)
@@ -22,6 +23,15 @@ BAND_RADIANS = (2 * np.pi / FRAME_SAMPLES * (BAND_BINS * np.arange(BANDS) + (BAN
 SAME_SEAT_SAMPLES = 0.12
 SAME_SEAT_SHARE = 0.22
 MARGIN = 1.5  # A nearby reflection explains a talker's frames about as well as the talker does, but no better.
+
+
+class Survey(NamedTuple):
+    """The places are the known seats, and then the best new one."""
+
+    delays: Float[Array, "places mics"]
+    support: Float[Array, "places frames"]
+    fits: Float[Array, "places frames"]  # From 0 to about 1.
+    same: Float[Array, "seats seats"]  # Which of the known seats have drifted together.
 
 
 def steering(delays: jax.Array, radians: np.ndarray, lead: float = 0.0) -> jax.Array:
@@ -52,7 +62,7 @@ def _corrections(delays: jax.Array, cross_spectra: jax.Array, live: jax.Array) -
     """One Gauss-Newton step. Unlike a new search for peaks, it cannot jump to a louder talker."""
     slopes = weighted_sum(steering(delays, BAND_RADIANS, np.pi / 2) * BAND_RADIANS, cross_spectra, -1)
     sizes = jnp.sqrt(2 * (cross_spectra**2 + cross_spectra.swapaxes(1, 2) ** 2))
-    lags = (slopes - slopes.swapaxes(1, 2)) / (weighted_sum(BAND_RADIANS**2, sizes, -1) + TINY)
+    lags = (slopes - slopes.swapaxes(1, 2)) / (weighted_sum(BAND_RADIANS**2, sizes, -1) + SILENT_POWER)
     return _delays_from(lags, live)
 
 
@@ -64,17 +74,14 @@ def _are_same(places: jax.Array, seats: jax.Array, live: jax.Array) -> jax.Array
 
 def step(
     proposals: int,
-    state: tuple[()],
-    cross_spectra: jax.Array,
-    weights: jax.Array,
-    seats: jax.Array,
-    taken: jax.Array,
-    live: jax.Array,
-) -> tuple[tuple[()], tuple[jax.Array, ...]]:
-    """For the known seats and then the best new one: delays, and each frame's support and fit (0 to about 1).
-
-    Last comes which of the known seats have drifted together.
-    """
+    *,
+    onset_spectra_window: Shared[Float[Array, "frames mics mics bands"]],
+    onset_weights_window: Shared[Float[Array, "frames"]],
+    seats: Float[Array, "seats mics"],
+    taken: Float[Array, "seats"],
+    live: Float[Array, "mics"],
+) -> Survey:
+    cross_spectra, weights = onset_spectra_window, onset_weights_window
     frames, known = len(weights), len(seats)
     places = jnp.concatenate([seats, _propose(cross_spectra[-proposals:], live)])
     flat = cross_spectra.reshape(frames, -1)
@@ -92,11 +99,10 @@ def step(
     rank = jnp.where(np.arange(known + 1) < known, jnp.where(wins, worth, 0).sum(1), -1)
     support = jnp.maximum(worth - MARGIN * jnp.where((rank > rank[:, None])[..., None], worth, 0).max(1), 0)
     own_frames = (jnp.where(wins, support, 0) @ flat).reshape(-1, *cross_spectra.shape[1:])
-    return state, (places + _corrections(places, own_frames, live), support, fits, same[:known])
+    return Survey(places + _corrections(places, own_frames, live), support, fits, same[:known])
 
 
 def survey(mics: int, proposals: int) -> Program:
     """So many of the newest frames propose a seat, which is most of the cost."""
     frames, seats = SEPARATOR_SECONDS * SEPARATOR_FRAMES, talker_channels(mics)
-    shapes = [(frames, mics, mics, BANDS), (frames,), (seats, mics), (seats,), (mics,)]
-    return Program(partial(step, proposals), (), shapes, data_tiling=False)
+    return Program(partial(step, proposals), mics=mics, frames=frames, bands=BANDS, seats=seats, places=seats + 1)

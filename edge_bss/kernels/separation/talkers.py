@@ -1,18 +1,23 @@
 """A spatial model for each talker: one covariance a bin, learnt by EM on a mixture of angular Gaussians (cACGMM).
 
+The M step is Tyler's (1987) estimator, R = sum of g z z^H / (z^H R^-1 z) over points with posteriors g, here with
+a prior from the talker's seat.
 The last class is the stranger, whose covariance is the room's reverberation. It stands for a talker not yet known.
 """
 
-import jax
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS, FRAME_SAMPLES, SEPARATOR_FRAMES
+from edge_bss.dimensions import BINS, FRAME_SAMPLES, SEPARATOR_FRAMES, SILENT_POWER
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.program import Program
+from edge_bss.kernels.linalg.matrices import identity
+from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.separation import bands
-from edge_bss.kernels.separation.mixture import TINY, directions_and_power, likelihoods, normalised
+from edge_bss.kernels.separation.mixture import directions_and_power, likelihoods, normalised
 from edge_bss.kernels.separation.seats import steering
 
 BIN_RADIANS = (2 * np.pi / FRAME_SAMPLES * np.arange(BINS)).astype(np.float32)
@@ -29,32 +34,46 @@ EVIDENCE_FLOOR = 0.01
 ONSET_EMPHASIS = 5.0
 
 
+class Models(NamedTuple):
+    covariances: Float[Array, "classes mics mics bins"]  # With determinant 1.
+    inverses: Float[Array, "classes mics mics bins"]
+    first_rows: Float[Array, "2 classes mics bins"]  # The covariances' rows for the first live mic.
+
+
+class Assigned(NamedTuple):
+    sums: Float[Array, "talkers mics mics bins"]
+
+
 def models_step(
-    state: tuple[()], sums: jax.Array, delays: jax.Array, reverberation: jax.Array, live: jax.Array
-) -> tuple[tuple[()], tuple[jax.Array, ...]]:
-    """The M step: covariances scaled to determinant 1, their inverses, and their rows for the first live mic."""
+    *,
+    sums: Float[Array, "talkers mics mics bins"],
+    delays: Float[Array, "talkers mics"],
+    reverberation: Shared[Float[Array, "mics mics bins"]],
+    live: Float[Array, "mics"],
+) -> Models:
+    """The M step."""
     mics = len(live)
     both_live, live_mics = (live[:, None] * live)[..., None], jnp.maximum(live.sum(), 1)
     prior = DIRECT_SHARE / live_mics * steering(delays, BIN_RADIANS) + (1 - DIRECT_SHARE) * reverberation
     covariances = jnp.concatenate([sums + PRIOR_POINTS * prior, reverberation[None]]) * both_live
-    covariances *= (live_mics / (hermitian.trace(covariances) + TINY))[:, None, None]
-    covariances += hermitian.identity(mics) * jnp.where(live, LOADING, 1)[:, None]
+    covariances *= (live_mics / (hermitian.trace(covariances) + SILENT_POWER))[:, None, None]
+    covariances += identity(mics) * jnp.where(live, LOADING, 1)[:, None]
     inverses, determinants = hermitian.invert(covariances)
     scale = jnp.exp(jnp.log(determinants + 1e-36) / live_mics)[:, None, None]
     covariances *= both_live / scale
     first_live = live * (live @ np.triu(np.ones((mics, mics), np.float32)) == 1)
-    return state, (covariances, inverses * both_live * scale, hermitian.row(covariances, first_live).planes())
+    return Models(covariances, inverses * both_live * scale, hermitian.row(covariances, first_live).planes())
 
 
 def refine_step(
-    state: tuple[()],
-    inverses: jax.Array,
-    spectra: jax.Array,
-    speech: jax.Array,
-    live: jax.Array,
-    fits: jax.Array,
-    heard: jax.Array,
-) -> tuple[tuple[()], tuple[jax.Array, ...]]:
+    *,
+    inverses: Float[Array, "classes mics mics bins"],
+    spectra: Float[Array, "frames 2 mics bins"],
+    speech: Float[Array, "frames bins"],
+    live: Float[Array, "mics"],
+    fits: Float[Array, "talkers frames"],
+    heard: Float[Array, "talkers"],
+) -> Assigned:
     """The E step on one second: each talker's weighted sum of its points' directions.
 
     Who dominates is much the same in neighbouring bins and frames. Sharing the priors among them keeps a talker in
@@ -75,18 +94,13 @@ def refine_step(
     shares = normalised(likely * bands.spread(normalised(evidence) + EVIDENCE_FLOOR * anchors)) * speech
 
     weights = shares / (distances + 1e-6)  # Tyler's estimator, scaled to the weight of the points.
-    weights *= shares.sum(1, keepdims=True) / (weights.sum(1, keepdims=True) + TINY)
-    return state, (hermitian.weighted_sum(weights[:, :, None, None], directions, 1),)
+    weights *= shares.sum(1, keepdims=True) / (weights.sum(1, keepdims=True) + SILENT_POWER)
+    return Assigned(hermitian.weighted_sum(weights[:, :, None, None], directions, 1))
 
 
 def models(mics: int, talkers: int) -> Program:
-    shapes = [(talkers, mics, mics, BINS), (talkers, mics), (mics, mics, BINS), (mics,)]
-    return Program(models_step, (), shapes, data_tiling=False)
+    return Program(models_step, mics=mics, talkers=talkers, classes=talkers + 1)
 
 
 def refine(mics: int, talkers: int) -> Program:
-    frames = SEPARATOR_FRAMES
-    second = [(frames, 2, mics, BINS), (frames, BINS), (mics,)]
-    return Program(
-        refine_step, (), [(talkers + 1, mics, mics, BINS), *second, (talkers, frames), (talkers,)], data_tiling=False
-    )
+    return Program(refine_step, mics=mics, talkers=talkers, classes=talkers + 1, frames=SEPARATOR_FRAMES)

@@ -1,6 +1,12 @@
 """The separator's fast path: a multichannel Wiener filter that changes with every frame.
 
-The slow path says how each talker sounds across the mics. This estimates how loud each one is, in each bin, now.
+In the local Gaussian model of Duong, Vincent and Gribonval (2010), class k has covariance v_k R_k in a bin, and its
+image at the mics is estimated from the mixture x and the noise's covariance N as
+
+    y_k = v_k R_k (sum of v_j R_j + N)^-1 x
+
+The slow path gives R_k: how each talker sounds across the mics. This estimates v_k: how loud each one is, now. In place
+of their EM, it shares out the bin's power by the posteriors of `mixture`, with priors from the recent past.
 The classes are the talkers and then the stranger; steady noise and residual echo are what the voice leaves out.
 """
 
@@ -8,13 +14,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS
+from edge_bss.dimensions import SILENT_POWER
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.separation import bands
-from edge_bss.kernels.separation.mixture import TINY, directions_and_power, likelihoods, normalised
+from edge_bss.kernels.separation.mixture import directions_and_power, likelihoods, normalised
 
 # Memories are per frame of 32 ms. All of these were tuned in simulated rooms.
 ACTIVITY_MEMORY = 0.7
@@ -43,12 +51,21 @@ LARGEST_RATIO = 25.0
 class Levels(NamedTuple):
     """Who has been loud, from the broadest view to the narrowest."""
 
-    activity: jax.Array  # [classes]
-    evidence: jax.Array  # [classes, bands]
-    habit: jax.Array  # [classes, bins]: power over seconds, which holds each voice's pitch range.
-    recent: jax.Array  # [classes, bins]: power of the last frames, which the room prolongs.
-    variances: jax.Array  # [classes, bins]
-    speech_power: jax.Array  # [bins]
+    activity: Float[Array, "classes"]
+    evidence: Float[Array, "classes bands"]
+    habit: Float[Array, "classes bins"]  # Power over seconds, which holds each voice's pitch range.
+    recent: Float[Array, "classes bins"]  # Power of the last frames, which the room prolongs.
+    variances: Float[Array, "classes bins"]
+    speech_power: Float[Array, "bins"]
+
+
+class Separated(NamedTuple):
+    separated: Float[Array, "2 classes bins"]  # The voice and then each talker, as at the first live mic.
+    prominence: Float[Array, ""]
+
+
+class Detected(NamedTuple):
+    prominence: Float[Array, ""]
 
 
 def _average(old: jax.Array, new: jax.Array, memory: float) -> jax.Array:
@@ -68,7 +85,7 @@ class Frame(NamedTuple):
         directions, power = directions_and_power(Complex.from_planes(spectra), live)
         over_noise = hermitian.inner(whitener, directions) * power
         # Without a whitener, as in the first second, nothing is noise; digital silence is all noise.
-        noise_share = jnp.where(over_noise > 0, 1 / (over_noise + TINY), TINY / power)
+        noise_share = jnp.where(over_noise > 0, 1 / (over_noise + SILENT_POWER), SILENT_POWER / power)
         return Frame(directions, power, noise_share, live.sum() * residual / power)
 
     def prominence(self) -> jax.Array:
@@ -95,17 +112,17 @@ def _shares(
 
 def step(
     state: Levels,
-    spectra: jax.Array,
-    residual: jax.Array,
-    whitener: jax.Array,
-    live: jax.Array,
-    noise: jax.Array,
-    covariances: jax.Array,
-    inverses: jax.Array,
-    first_rows: jax.Array,
-    odds: jax.Array,
-) -> tuple[Levels, tuple[jax.Array, ...]]:
-    """Returns the spectra of the voice and then of each talker, as at the first live mic, and their prominence."""
+    *,
+    spectra: Float[Array, "2 mics bins"],
+    residual: Float[Array, "bins"],
+    whitener: Float[Array, "mics mics bins"],
+    live: Float[Array, "mics"],
+    noise: Float[Array, "mics mics bins"],
+    covariances: Float[Array, "classes mics mics bins"],
+    inverses: Float[Array, "classes mics mics bins"],
+    first_rows: Float[Array, "2 classes mics bins"],
+    odds: Float[Array, "classes"],
+) -> tuple[Levels, Separated]:
     mics = len(live)
     frame = Frame.of(spectra, residual, whitener, live)
     power = frame.power
@@ -120,8 +137,8 @@ def step(
     # Residual echo has no model of its own; the room's reverberation is the nearest.
     total = hermitian.weighted_sum(gains[:, None, None], covariances, 0) + noise
     total += RESIDUAL_EXCESS * live.sum() * residual / sizes[-1] * covariances[-1]
-    size = hermitian.trace(total) + TINY
-    inverse, _ = hermitian.invert(total / size + hermitian.identity(mics) * jnp.where(live, 1e-7, 1)[:, None])
+    size = hermitian.trace(total) + SILENT_POWER
+    inverse, _ = hermitian.invert(total / size + identity(mics) * jnp.where(live, 1e-7, 1)[:, None])
     solved = hermitian.times(inverse, Complex.from_planes(spectra) * (live[:, None] / size))
     images = ((Complex.from_planes(first_rows) * solved).sum(1) * gains).planes()
     # Unless the frame as a whole is a stranger's, what looks like one is the reverberation of those who talk.
@@ -129,25 +146,25 @@ def step(
     separated = jnp.concatenate([images.sum(1, keepdims=True), talkers], axis=1)
 
     # Relative to the moment's level, so that a slammed door is not remembered for a minute.
-    habit = _average(state.habit, shares * (power * speech / (variances.sum() + TINY)), HABIT_MEMORY)
+    habit = _average(state.habit, shares * (power * speech / (variances.sum() + SILENT_POWER)), HABIT_MEMORY)
     recent = _average(state.recent, shares * power, RECENT_MEMORY)
-    return Levels(activity, evidence, habit, recent, variances, speech_power), (separated, frame.prominence())
+    return Levels(activity, evidence, habit, recent, variances, speech_power), Separated(separated, frame.prominence())
 
 
-def listen_step(
-    state: tuple[()], spectra: jax.Array, residual: jax.Array, whitener: jax.Array, live: jax.Array
-) -> tuple[tuple[()], tuple[jax.Array]]:
+def detect_step(
+    *,
+    spectra: Float[Array, "2 mics bins"],
+    residual: Float[Array, "bins"],
+    whitener: Float[Array, "mics mics bins"],
+    live: Float[Array, "mics"],
+) -> Detected:
     """The prominence alone, which is all that an empty room needs."""
-    return state, (Frame.of(spectra, residual, whitener, live).prominence(),)
+    return Detected(Frame.of(spectra, residual, whitener, live).prominence())
 
 
-def listen(mics: int) -> Program:
-    return Program(listen_step, (), [(2, mics, BINS), (BINS,), (mics, mics, BINS), (mics,)], data_tiling=False)
+def detect(mics: int) -> Program:
+    return Program(detect_step, mics=mics)
 
 
 def separate(mics: int, talkers: int) -> Program:
-    classes = talkers + 1
-    per_bin, matrices = jnp.zeros((classes, BINS)), (classes, mics, mics, BINS)
-    state = Levels(jnp.zeros(classes), jnp.zeros((classes, bands.BANDS)), per_bin, per_bin, per_bin, jnp.zeros(BINS))
-    shapes = [*listen(mics).input_shapes, matrices[1:], matrices, matrices, (2, classes, mics, BINS), (classes,)]
-    return Program(step, state, shapes, data_tiling=False)
+    return Program(step, mics=mics, classes=talkers + 1, bands=bands.BANDS)

@@ -1,8 +1,10 @@
-"""The counter's sliding window: from seconds of spectra to the letter's quantities and the pooled rule's features."""
+"""The counter's sliding window: from seconds of spectra to Sawada's quantities and the pooled rule's features."""
+
+from types import SimpleNamespace
 
 import numpy as np
 
-from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels
+from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels, SharedBuffers, Snapshot
 from edge_bss.runtime.stream.stages import Second, Setup
 
 RESIDUAL_MARGIN = 2  # Real loudspeakers leave more echo than the canceller can account for.
@@ -14,12 +16,15 @@ def slide(window: Floats, newest: Floats) -> None:
 
 
 class Window:
-    """Keeps its seconds in the kernels' own inputs, oldest first. Those from before the stream began are masked."""
+    """Its seconds lie oldest first in the shared buffers, one for each cue. Those from before the stream are masked."""
 
     def __init__(self, setup: Setup, kernels: Kernels) -> None:
-        self._cues, self._letter, self._features = (Kernel(kernels[key]) for key in self.kernel_keys(setup))
+        self._seconds = SharedBuffers()
+        self._cues, self._sawada, self._features = (
+            Kernel(kernels[key], self._seconds) for key in self.kernel_keys(setup)
+        )
         self._lives = np.ones((setup.window_s, setup.mics), np.float32)
-        self.snr_db = np.zeros((setup.window_s, len(self._features.outputs[-1]) // setup.window_s), np.float32)
+        self.snr_db = np.zeros((setup.window_s, len(self._cues.outputs.snr_db)), np.float32)
         self.live = self._lives[-1]
 
     @staticmethod
@@ -34,22 +39,25 @@ class Window:
         if (live != self._lives[-1]).any():
             self._cues.reset()  # The background was that of other mics.
         residual = RESIDUAL_MARGIN * second.residual
-        *cues, snr_db, letter_spectra, frame_mask = self._cues(second.spectra, residual, second.frames, live)
-        for window, newest in zip(self._features.inputs, (*cues, frame_mask), strict=False):
-            slide(window, newest)
-        for window, newest in zip(self._letter.inputs, (letter_spectra, frame_mask), strict=False):
-            slide(window, newest)
-        slide(self.snr_db, snr_db)
+        cues = self._cues(spectra=second.spectra, residual=residual, frames=second.frames, live=live)
+        for name, window in self._seconds.arrays.items():
+            slide(window, getattr(cues, name))
+        slide(self.snr_db, cues.snr_db)
         slide(self._lives, live)
         # A mic that comes or goes within the window would make one talker look like two.
         throughout = self._lives.min(0)
         self.live = throughout if throughout.any() else live
 
-    def quantities(self) -> list[Floats]:
-        """The letter's normalised powers and envelope correlations, each `[components, bins]`."""
-        self._letter.inputs[-1][...] = self.live
-        return self._letter()
+    def quantities(self) -> SimpleNamespace:
+        """Sawada's normalised `powers` and envelope `correlations`."""
+        return self._sawada(live=self.live)
 
-    def features(self, quantities: list[Floats]) -> list[Floats]:
-        self._features.write(len(self._features.inputs) - 3, *quantities, self.live)
-        return self._features()
+    def features(self, quantities: SimpleNamespace) -> SimpleNamespace:
+        return self._features(powers=quantities.powers, correlations=quantities.correlations, live=self.live)
+
+    def hand_over(self) -> Snapshot:
+        """The noise floor, if it is that of all the mics."""
+        return {"minima": self._cues.snapshot()["minima"]} if self._lives[-1].all() else {}
+
+    def take_back(self, learnt: Snapshot) -> None:
+        self._cues.restore(learnt)

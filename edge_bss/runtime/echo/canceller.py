@@ -1,18 +1,17 @@
 """The echo stage: keeps the reference aligned, cancels its echo, and rests while there is none."""
 
 import math
+from copy import copy
+from typing import NamedTuple
 
-import numpy as np
-
-from edge_bss.dimensions import BINS, HOP_SAMPLES, RATE_HZ
+from edge_bss.dimensions import HOP_SAMPLES, RATE_HZ
 from edge_bss.runtime.echo.align import DelayLine, DriftTracker
 from edge_bss.runtime.echo.delay_search import DelaySearch
-from edge_bss.runtime.echo.filter import REVIEW_FRAMES, TAPS, EchoFilter
+from edge_bss.runtime.echo.filter import REVIEW_FRAMES, TAPS, EchoFilter, LearntFilter
 from edge_bss.runtime.echo.learning import Learning
 from edge_bss.runtime.echo.levels import ReferenceLevel, choose_mics
 from edge_bss.runtime.machine.kernel import Floats, KernelKey, Kernels
-from edge_bss.runtime.stream.stages import Setup
-from edge_bss.runtime.stream.stft import Spectra
+from edge_bss.runtime.stream.stages import Findings, Hop, Setup, Stage
 from edge_bss.wire.records import Echo
 
 # Work is spread over a cycle of hops, so that no hop costs much more than the others.
@@ -38,16 +37,28 @@ LATE_REFERENCE = (
 )
 
 
-class EchoCanceller:
+class LearntEcho(NamedTuple):
+    """The delay is that of the moment. Where it no longer holds, the canceller finds the echo anew."""
+
+    filter: LearntFilter
+    learning: Learning
+    tracker: DriftTracker
+    delay_samples: float
+    margin_samples: float | None
+    sure: bool
+
+
+class EchoCanceller(Stage):
+    name = "echo"
+
     def __init__(self, setup: Setup, kernels: Kernels) -> None:
         self._level = ReferenceLevel()
         self._line = DelayLine(setup.references)
         self._search = DelaySearch(REVIEW_FRAMES, kernels)
         self._tracker = DriftTracker()
         self._filter = EchoFilter(setup.mics, setup.references, kernels)
-        self._learning = Learning(self._filter)
-        self._no_residual = np.zeros(BINS, np.float32)
-        self._hop = 0  # Of the cycle.
+        self._learning = Learning()
+        self._phase = 0  # Which hop of the cycle this is.
         self._sounding = False  # Whether the reference's echo could still be heard.
         self._idle_hops = 1  # For how long the filter has rested.
         self._mic = 0
@@ -57,62 +68,76 @@ class EchoCanceller:
         self._sure = False  # Whether the search has ever seen the echo clearly.
         self._early_samples = self._early_cycles = 0
         self._removed_power = self._left_power = 0.0
-        self._passed_frames = self.missed_frames = 0
+        self._passed_frames = 0
 
     @staticmethod
     def kernel_keys(setup: Setup) -> list[KernelKey]:
         return [*EchoFilter.kernel_keys(setup.mics, setup.references), *DelaySearch.kernel_keys(REVIEW_FRAMES)]
 
-    def align(self, references: Floats) -> Floats | None:
-        self._line.push(references)
-        self._level.update(references)
+    def on_samples(self, hop: Hop) -> None:
+        self._line.push(hop.references)
+        self._level.update(hop.references)
         if self._level.rose:
             self._cycles_without_echo = 0
         self._sounding = self._level.silent_hops < TAPS + max(_SEARCHED_HOPS, self._line.whole_samples // HOP_SAMPLES)
         working = self._sounding and self._cycles_without_echo < _REST_CYCLES
         if self._idle_hops or not working:
             self._coast(working)
-        return self._line.frames() if working else None
+        hop.reference_frames = self._line.frames() if working else None
 
-    def cancel(self, spectra: Floats, references: Spectra) -> tuple[Floats, Floats]:
-        self.missed_frames = 0
+    def on_spectra(self, hop: Hop) -> None:
         if not self._sounding:
             self._passed_frames = 0
-            return spectra, self._no_residual
-        self._hop = (self._hop + 1) % _CYCLE_HOPS
-        if self._hop == _CHOOSE_MICS_HOP:
-            self._mic, weights = choose_mics(spectra, self._mic)
-            self._filter.listen(self._mic, weights)
-        results = (spectra, self._no_residual) if self._idle_hops else self._filter_step(spectra, references)
+            return
+        self._phase = (self._phase + 1) % _CYCLE_HOPS
+        if self._phase == _CHOOSE_MICS_HOP:
+            self._mic, weights = choose_mics(hop.spectra, self._mic)
+            self._filter.watch(self._mic, weights)
+        if not self._idle_hops:
+            self._filter_step(hop)
         if self._confirmations_due:
-            self._search_step(spectra)
-        return results
+            self._search_step(hop.spectra)
+
+    def report(self, findings: Findings) -> None:
+        findings.record.echo = self._echo_since_last_report()
+
+    def hand_over(self) -> LearntEcho:
+        learning, tracker, delay_samples = copy(self._learning), copy(self._tracker), self._line.delay_samples
+        return LearntEcho(self._filter.hand_over(), learning, tracker, delay_samples, self._margin_samples, self._sure)
+
+    def take_back(self, learnt: LearntEcho) -> None:
+        self._filter.take_back(learnt.filter)
+        self._learning, self._tracker = copy(learnt.learning), copy(learnt.tracker)
+        self._line.steer(learnt.delay_samples, self._tracker.drift)
+        self._margin_samples, self._sure, self._idle_hops = learnt.margin_samples, learnt.sure, 0
 
     def _coast(self, working: bool) -> None:
         """The clocks drift on through a pause, but the longer it is, the less a guess at that is worth."""
         drift = self._tracker.drift
         if working:
             self._line.steer(self._line.delay_samples, drift)
-            self._hop, self._idle_hops = _WAKING_HOP - 1, 0
+            self._phase, self._idle_hops = _WAKING_HOP - 1, 0
             return
         if self._idle_hops == (_COASTING_HOPS if abs(drift) > 2e-6 else 0):
             self._line.steer(self._line.delay_samples, 0)
         self._idle_hops += 1
 
-    def _filter_step(self, spectra: Floats, references: Spectra) -> tuple[Floats, Floats]:
-        echo_free, residual = self._filter.cancel(spectra, self._line.turn(references))
-        hop = self._hop
-        if hop % self._learning.stride_hops == 0 and hop not in _HEAVY_HOPS:
+    def _filter_step(self, hop: Hop) -> None:
+        echo_free, residual = self._filter.cancel(hop.spectra, self._line.turn(hop.reference_spectra))
+        phase = self._phase
+        if phase % self._learning.stride_hops == 0 and phase not in _HEAVY_HOPS:
             self._filter.adapt()
-        if hop % 2 == 0:
-            self._filter.note((_REVIEW_HOP - hop) // 2)
-        elif hop == _REVIEW_HOP:
+        if phase % 2 == 0:
+            self._filter.note((_REVIEW_HOP - phase) // 2)
+        elif phase == _REVIEW_HOP:
             self._review_filter()
         if self._subtracting:
-            self.missed_frames, self._passed_frames = self._passed_frames, 0
-            return echo_free, residual
+            hop.echo_free, hop.residual = echo_free, residual
+            hop.missed_frames, self._passed_frames = self._passed_frames, 0
+            return
         self._passed_frames += 1
-        return spectra, residual if self._sure and self._cycles_without_echo < _SEARCH_CYCLES else self._no_residual
+        if self._sure and self._cycles_without_echo < _SEARCH_CYCLES:
+            hop.residual = residual
 
     @property
     def _subtracting(self) -> bool:
@@ -133,7 +158,7 @@ class EchoCanceller:
             if cancelling or self._margin_samples is not None:
                 elapsed_samples = _CYCLE_HOPS * HOP_SAMPLES
                 delay_samples += self._tracker.update(elapsed_samples, fit.lateness_samples, fit.lateness_precision)
-            upset = self._learning.judge(fit)
+            upset = self._learning.judge(fit, self._filter)
         if upset or self._cycles_without_echo >= _SEARCH_CYCLES:
             if not self._confirmations_due:
                 self._search.reset()
@@ -141,11 +166,11 @@ class EchoCanceller:
         self._line.steer(delay_samples, self._tracker.drift)
 
     def _search_step(self, spectra: Floats) -> None:
-        if self._hop % 2 == 0:
-            self._search.hear((_CORRELATE_HOP - self._hop) % _CYCLE_HOPS // 2, spectra, self._mic)
-        elif self._hop == _CORRELATE_HOP:
+        if self._phase % 2 == 0:
+            self._search.hear((_CORRELATE_HOP - self._phase) % _CYCLE_HOPS // 2, spectra, self._mic)
+        elif self._phase == _CORRELATE_HOP:
             self._search.correlate(self._line)
-        elif self._hop == _LOCATE_HOP:
+        elif self._phase == _LOCATE_HOP:
             peak = self._search.locate(self._lag_samples)
             self._early_cycles = max(0, self._early_cycles - 1)
             if peak and peak.lag_samples >= -_EARLY_SAMPLES:
@@ -174,7 +199,7 @@ class EchoCanceller:
         self._filter.forget()
         self._learning.start_over()
 
-    def report(self) -> Echo:
+    def _echo_since_last_report(self) -> Echo:
         removed_power, left_power = max(0, self._removed_power), self._left_power
         self._removed_power = self._left_power = 0.0
         if self._early_cycles:

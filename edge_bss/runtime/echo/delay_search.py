@@ -29,6 +29,7 @@ class DelaySearch:
     def __init__(self, frames: int, kernels: Kernels) -> None:
         self._correlate, self._gather = (Kernel(kernels[key]) for key in self.kernel_keys(frames))
         self._frames = frames
+        self._spectra = self._correlate.inputs.spectra  # Of the mic, then of the reference.
         self._cross = np.zeros((2, _LAGS, _POINTS // 2 + 1), np.complex64)
 
     @staticmethod
@@ -41,25 +42,23 @@ class DelaySearch:
     def reset(self) -> None:
         for kernel in (self._correlate, self._gather):
             kernel.reset()
-        for plane in self._correlate.inputs:
-            plane[...] = 0
+        self._spectra.re[...] = self._spectra.im[...] = 0
 
     def hear(self, age: int, spectra: Floats, mic: int) -> None:
         """Keep this frame, which `age` more will follow."""
-        re, im = self._correlate.inputs
-        re[0, age], im[0, age] = spectra[:, mic, _BAND]
+        self._spectra.re[0, age], self._spectra.im[0, age] = spectra[:, mic, _BAND]
 
     def correlate(self, line: DelayLine) -> None:
         """One hop after the last frame."""
-        re, im = self._correlate.inputs
         mixed = line.past(HOP_SAMPLES, self._frames, _SPACING_SAMPLES)[..., _BAND].sum(1)
-        re[1], im[1] = mixed.real, mixed.imag
-        self._cross.real[..., _BAND], self._cross.imag[..., _BAND] = self._correlate()
+        self._spectra.re[1], self._spectra.im[1] = mixed.real, mixed.imag
+        cross = self._correlate().cross
+        self._cross.real[..., _BAND], self._cross.imag[..., _BAND] = cross.re, cross.im
 
     def locate(self, expected_samples: float | None) -> Peak | None:
         """None while no lag stands out."""
-        np.fft.irfft(self._cross, out=self._gather.inputs[0])  # type: ignore[arg-type]
-        late, early = self._gather()[0].reshape(2, -1)
+        np.fft.irfft(self._cross, out=self._gather.inputs.correlation)
+        late, early = self._gather().evidence.reshape(2, -1)
         zero = _SPACING_SAMPLES // 2 // _CELL_SAMPLES
         # A looped beat also correlates a bar early or late. So an echo that comes first has to stand out more,
         # and one that was found before needs only half the evidence.

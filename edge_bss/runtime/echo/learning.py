@@ -12,8 +12,7 @@ _AGEING, _AGEING_REVIEWS = 2e-5, 4  # The share of the echo that is taken to cha
 
 
 class Learning:
-    def __init__(self, echo_filter: EchoFilter) -> None:
-        self._filter = echo_filter
+    def __init__(self) -> None:
         self._reviews = self._faint_reviews = self._unheard_reviews = 0
         self._usual_power = 0.0  # Of the reference.
         self.start_over()
@@ -47,7 +46,7 @@ class Learning:
         if self._faint_reviews >= _PAUSE_REVIEWS:
             self._usual_power = self._prior_power = 0.0
 
-    def judge(self, fit: Fit) -> bool:
+    def judge(self, fit: Fit, echo_filter: EchoFilter) -> bool:
         """Act on a telling review, and return whether the echo has changed much."""
         # Some devices gate their mic in quiet passages, which says nothing against the filter.
         harmful = fit.error_power > 1.3 * fit.heard_power and fit.reference_power > 0.1 * self._usual_power
@@ -56,18 +55,18 @@ class Learning:
             # All that came before was too faint to say how loud the echo is.
             self._prior_power, doubt = fit.reference_power, 1.0
             if fit.error_power > 0.9 * fit.heard_power:
-                self._filter.scale(0)
+                echo_filter.scale(0)
         elif harmful:
             # Least squares keeps what is still right: all of it after a change of volume, little after a move.
             common = (fit.heard_power + fit.predicted_power - fit.error_power) / 2
-            self._filter.scale(max(0, common) / (fit.predicted_power or math.inf))
+            echo_filter.scale(max(0, common) / (fit.predicted_power or math.inf))
             doubt = 1.0
         if doubt > _UPSETTING_DOUBT:
-            self._filter.expect_coupling(fit.heard_power / fit.reference_power)
+            echo_filter.expect_coupling(fit.heard_power / fit.reference_power)
         self._reviews += 1
         ageing = 0 if self._reviews % _AGEING_REVIEWS else _AGEING
         if doubt or ageing:
-            self._filter.loosen(doubt, ageing)
+            echo_filter.inflate(doubt, ageing)
         needed = round(_LEARNING_REVIEWS * min(1, doubt / _UPSETTING_DOUBT))
         self._learning_reviews = max(self._learning_reviews - 1, needed)
 

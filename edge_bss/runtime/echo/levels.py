@@ -4,10 +4,9 @@ import statistics
 
 import numpy as np
 
-from edge_bss.dimensions import HOP_SAMPLES
+from edge_bss.dimensions import HOP_SAMPLES, SILENT_POWER
 from edge_bss.runtime.machine.kernel import Floats
 
-_LEAST_ENERGY = 1e-20
 _VOICE_BINS = slice(0, 128)
 
 
@@ -17,13 +16,13 @@ class ReferenceLevel:
     def __init__(self) -> None:
         self.silent_hops = 1 << 30  # For how long it has been 50 dB under its loud passages.
         self.rose = False  # Whether this hop is 10 dB over the last few seconds.
-        self._loud_energy = _LEAST_ENERGY
+        self._loud_energy = SILENT_POWER
         self._peak_energy = 0.0
 
     def update(self, hop: Floats) -> None:
         energy = float(np.vdot(hop, hop))
         # The loud level rises slowly, so that a click cannot make what follows pass for silence.
-        self._loud_energy = max(_LEAST_ENERGY, 0.9995 * self._loud_energy, min(energy, 1.05 * self._loud_energy))
+        self._loud_energy = max(SILENT_POWER, 0.9995 * self._loud_energy, min(energy, 1.05 * self._loud_energy))
         self.silent_hops = 0 if energy > 1e-5 * self._loud_energy else self.silent_hops + 1
         self.rose = energy > 10 * self._peak_energy
         self._peak_energy = max(energy, 0.99 * self._peak_energy)

@@ -1,6 +1,7 @@
 """The room separator's slow path: from each second of sound to a model of each talker."""
 
 from collections import deque
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_bss.dimensions import BINS, SEPARATOR_FRAMES, SEPARATOR_SECONDS, SEPARATOR_STRIDE, talker_channels
-from edge_bss.runtime.machine.kernel import Buffer, Floats, Kernel, KernelKey, Kernels
+from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels, SharedBuffers, Snapshot
 from edge_bss.runtime.separation.bearing import bearing_deg
 from edge_bss.runtime.separation.seating import Seating
 from edge_bss.runtime.stream.stages import Second, Setup
@@ -24,7 +25,7 @@ _OUTDATED = SEPARATOR_SECONDS + 1  # Models are made again at this age, as the r
 
 
 class Models(NamedTuple):
-    """The inputs of the Wiener filter that change once a second, in its order."""
+    """The inputs of the Wiener filter that change once a second."""
 
     whitener: Floats
     live: Floats
@@ -33,6 +34,14 @@ class Models(NamedTuple):
     inverses: Floats
     first_rows: Floats
     odds: Floats
+
+
+class LearntRoom(NamedTuple):
+    seating: Seating
+    sums: Floats
+    background: Snapshot
+    shared: Snapshot
+    live: Floats
 
 
 @dataclass
@@ -47,10 +56,10 @@ class _OpenSecond:
 
 class RoomLearner:
     def __init__(self, setup: Setup, kernels: Kernels) -> None:
-        survey, glance, *others = (kernels[key] for key in self.kernel_keys(setup.mics))
-        window = [Buffer(shape) for shape in survey.input_shapes]
-        self._survey, self._glance = Kernel(survey, window), Kernel(glance, window)
-        self._refine, self._observe, self._models = map(Kernel, others)
+        self._shared = SharedBuffers()
+        self._survey, self._quick_survey, self._refine, self._observe, self._models = (
+            Kernel(kernels[key], self._shared) for key in self.kernel_keys(setup.mics)
+        )
         self._places_mm = None if setup.geometry_mm is None else np.array(setup.geometry_mm, np.float32)
         channels = talker_channels(setup.mics)
         self._seating = Seating(channels, setup.mics)
@@ -83,38 +92,54 @@ class RoomLearner:
 
     def models(self, live: Floats) -> Models:
         """Valid until the next call of `learn`."""
-        seating = self._seating
-        whitener, noise, reverberation, *_ = self._observe.outputs
-        if self._models_age_s >= _OUTDATED or (live != self._models.inputs[-1]).any():
-            self._models(reduce(np.add, self._sums()), seating.delays, reverberation, live)
+        seating, background, made = self._seating, self._observe.outputs, self._models.outputs
+        if self._models_age_s >= _OUTDATED or (live != self._models.inputs.live).any():
+            self._models(sums=reduce(np.add, self._sums()), delays=seating.delays, live=live)
             self._models_age_s = 0
-        covariances, inverses, first_rows = self._models.outputs
         odds = np.append(seating.taken * np.where(seating.heard, 1, DORMANT_ODDS), STRANGER_ODDS)
-        return Models(whitener, live, noise, covariances, inverses, first_rows, odds)
+        return Models(
+            background.whitener, live, background.noise, made.covariances, made.inverses, made.first_rows, odds
+        )
+
+    def hand_over(self) -> LearntRoom:
+        shared, live = self._shared.snapshot("whitener", "noise", "reverberation"), self._models.inputs.live.copy()
+        return LearntRoom(deepcopy(self._seating), np.sum(self._sums(), 0), self._observe.snapshot(), shared, live)
+
+    def take_back(self, learnt: LearntRoom) -> None:
+        self._seating, self._settled = deepcopy(learnt.seating), learnt.sums.copy()
+        self._seating.heard = self._seating.taken.copy()  # Any of them may be the first to speak.
+        self._observe.restore(learnt.background)
+        self._shared.restore(learnt.shared)
+        self._models_age_s = _OUTDATED
 
     def _take_in(self, second: Second, live: Floats) -> None:
         frames = slice(0, None, SEPARATOR_STRIDE)
-        *_, speech, cross_spectra, weights = self._observe(second.spectra[frames], second.residual[frames], live)
+        observed = self._observe(spectra=second.spectra[frames], residual=second.residual[frames], live=live)
         if second.follows_missed_echo:
             self._seating.doubt_newcomers()
-        for history, newest in zip(self._survey.inputs, (cross_spectra, weights), strict=False):
-            history[:-SEPARATOR_FRAMES] = 0 if second.follows_missed_echo else history[SEPARATOR_FRAMES:]
-            history[-SEPARATOR_FRAMES:] = newest
+        for window, newest in (
+            (self._survey.inputs.onset_spectra_window, observed.onset_spectra),
+            (self._survey.inputs.onset_weights_window, observed.onset_weights),
+        ):
+            window[:-SEPARATOR_FRAMES] = 0 if second.follows_missed_echo else window[SEPARATOR_FRAMES:]
+            window[-SEPARATOR_FRAMES:] = newest
         if len(self._open) == SEPARATOR_SECONDS and (oldest := self._open.popleft()).sums is not None:
             # A model forgets only while its talker speaks, so it outlasts any pause.
             self._settled[oldest.heard] *= MODEL_MEMORY
             self._settled += oldest.sums
-        self._open.append(_OpenSecond(self._observe.inputs[0].copy(), speech.copy(), self._seating.heard.copy()))
+        self._open.append(
+            _OpenSecond(second.spectra[frames].copy(), observed.speech.copy(), self._seating.heard.copy())
+        )
 
     def _find_seats(self, live: Floats, count: int) -> tuple[Floats, Floats]:
         """Each frame's fit to each channel's seat, `[channels, seconds, frames]`, and the newest second's support."""
         seating = self._seating
         for _ in range(len(seating.taken) + 1):  # Each survey finds one newcomer at most.
-            self._survey.write(2, seating.delays, seating.taken, live)
-            results = self._glance() if self._youngest_s() >= KNOWN_SECONDS else None
-            if results is None or not seating.accounts_for(count, results[1].sum(1)):
-                results = self._survey()
-            delays, support, fits, same = results
+            known = {"seats": seating.delays, "taken": seating.taken, "live": live}
+            found = self._quick_survey(**known) if self._youngest_s() >= KNOWN_SECONDS else None
+            if found is None or not seating.accounts_for(count, found.support.sum(1)):
+                found = self._survey(**known)
+            delays, support, fits, same = found.delays, found.support, found.fits, found.same
             if (channel := seating.admit(count, delays, support.sum(1))) is None:
                 break
             for sums in self._sums():
@@ -133,8 +158,15 @@ class RoomLearner:
             ages = [1] if is_due and heard.any() else []
         for age in ages:
             second, inverses = self._open[-age], self.models(live).inverses
-            (sums,) = self._refine(inverses, second.spectra, second.speech, live, fits[:, -age], heard)
-            second.sums, second.heard = sums.copy(), heard.copy()
+            assigned = self._refine(
+                inverses=inverses,
+                spectra=second.spectra,
+                speech=second.speech,
+                live=live,
+                fits=fits[:, -age],
+                heard=heard,
+            )
+            second.sums, second.heard = assigned.sums.copy(), heard.copy()
             self._models_age_s = _OUTDATED
 
     def _youngest_s(self) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_bss.dimensions import talker_channels
 from edge_bss.runtime.machine.kernel import Floats
-from edge_bss.runtime.stream.stages import Setup
+from edge_bss.runtime.stream.stages import Hop, Setup
 from edge_bss.runtime.stream.stft import Synthesis
 
 _NO_VOICE = np.empty(0, np.float32)
@@ -21,10 +21,10 @@ class Outlet:
         self._synthesis = Synthesis([1] * self._mics + [separator_stride] * (self._voices + talkers))
         self.reserve = self._synthesis.reserve
 
-    def add(self, echo_free: Floats, separated: Floats | None) -> None:
-        groups = [echo_free] if self._mics else []
-        if separated is not None:
-            groups.append(separated[:, self._wanted])
+    def add(self, hop: Hop) -> None:
+        groups = [hop.echo_free if hop.own_echo_free is None else hop.own_echo_free] if self._mics else []
+        if hop.separated is not None:
+            groups.append(hop.separated[:, self._wanted])
         self._synthesis.add(*groups)
 
     def take(self, surplus_samples: int) -> tuple[Floats, Floats, Floats]:

@@ -1,11 +1,10 @@
-"""What the processor and its stages hand to one another.
+"""The interface of a stage, and what the processor and its stages hand to one another.
 
-Spectra are float32 `[2, channels, BINS]`: the real plane, then the imaginary one. An array that a stage returns need
-only stay valid until its next call. Methods marked "slow path" may run on a second thread, one second at a time.
+Spectra are float32 `[2, channels, BINS]`: the real plane, then the imaginary one.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from edge_bss.dimensions import (
     DEFAULT_WINDOW_S,
@@ -19,7 +18,7 @@ from edge_bss.dimensions import (
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.machine.kernel import Floats, KernelKey, Kernels
 from edge_bss.runtime.stream.stft import Spectra
-from edge_bss.wire.records import Echo, Talker
+from edge_bss.wire.records import Record
 from edge_bss.wire.thresholds import SEPARATORS, Separator, Thresholds
 
 OUTPUTS = ("sources", "voice", "echo_free")
@@ -59,6 +58,23 @@ class Setup:
             raise EdgeBssError(f"geometry_mm must hold one (x, y) pair for each of the {self.mics} mics")
 
 
+@dataclass(slots=True, init=False)
+class Hop:
+    """One hop on its way through the stages. An array that a stage puts here need only last until its next hop."""
+
+    samples: Floats  # [mics + references, HOP_SAMPLES]
+    mics: Floats  # A view of `samples`, as is `references`.
+    references: Floats
+    reference_frames: Floats | None  # Windowed frames that `on_samples` wants transformed along with the mics'...
+    reference_spectra: Spectra  # ...and their spectra.
+    spectra: Floats  # Of the mics.
+    echo_free: Floats  # The same, after echo cancellation.
+    residual: Floats  # [BINS]: the power of the echo that is left in the first mic.
+    missed_frames: int  # On the hop at which cancelling begins, how many frames kept their echo before it; else 0.
+    separated: Floats | None  # The voice, then the talkers' channels. Silent ones may be left off the end.
+    own_echo_free: Floats | None  # From a separator that cancels the echo itself: it goes out in place of `echo_free`.
+
+
 @dataclass
 class Second:
     """One second of the stream, as the slow path gets it. Only a short clip's last one is cut short.
@@ -82,61 +98,53 @@ class Health(NamedTuple):
     levels_dbfs: list[float]
 
 
-@dataclass(frozen=True)
-class Decision:
-    count: int
-    votes: list[int]
-    probabilities: list[float]
-    saturated: bool
+@dataclass
+class Findings:
+    """What is known of one second. Each stage reads what the earlier ones have put here, and adds its own."""
+
+    record: Record
+    thresholds: Thresholds  # As they were when the second ended.
+    live: Floats  # [mics]: 1 for a mic in use, 0 for one left out.
+    countable: bool = True  # Whether the input can support a count.
+    evidence: Floats | None = None  # Behind the count, for calibration.
 
 
-class Stage(Protocol):
-    def __init__(self, setup: Setup, kernels: Kernels) -> None: ...
+class Stage:
+    """A stage overrides the methods that it needs, and the processor calls each in the order of its stages.
+
+    Only `analyse` may run on a second thread. Its second is adopted before the next one is analysed.
+    """
+
+    name: ClassVar[str]  # What `edge-bss bench` calls it.
+    stride: ClassVar[int] = 1  # If it sets `Hop.separated`, it does so at most every so many hops.
+
+    def __init__(self, setup: Setup, kernels: Kernels) -> None:
+        """`kernels` holds those of `kernel_keys`."""
 
     @staticmethod
-    def kernel_keys(setup: Setup) -> list[KernelKey]: ...
-
-
-class EchoStage(Stage, Protocol):
-    """Exists only where there is a reference."""
-
-    missed_frames: int  # On the hop at which cancelling begins, how many frames kept their echo before it; else 0.
-
-    def align(self, references: Floats) -> Floats | None:
-        """From `[references, hop]` samples, the windowed frames that `cancel` needs the spectra of, if any."""
-
-    def cancel(self, spectra: Floats, references: Spectra) -> tuple[Floats, Floats]:
-        """From the mics' spectra and those, the echo-free spectra and the residual echo's power in the first mic."""
-
-    def report(self) -> Echo:
-        """On the time since the last report."""
-
-
-class CounterStage(Stage, Protocol):
-    def analyse(self, second: Second, live: Floats) -> Floats:
-        """Slow path. The evidence of the window that ends with this second: flat, and free of thresholds."""
-
-    def decide(self, evidence: Floats, thresholds: Thresholds) -> Decision:
-        """Keeps no state, so that stored evidence can be decided again."""
-
-
-class SeparatorStage(Stage, Protocol):
-    stride: int  # It separates every so many frames.
+    def kernel_keys(setup: Setup) -> list[KernelKey]:
+        return []
 
     def configure(self, thresholds: Thresholds) -> None:
         """Before the first hop, and between hops."""
 
-    def separate(
-        self, raw: Floats, references: Floats, echo_free: Floats, residual: Floats
-    ) -> tuple[Floats | None, Floats]:
-        """The spectra of the voice and then the talkers' channels, and those to write as `echo_free`.
+    def on_samples(self, hop: Hop) -> None:
+        """Every hop, before the STFT."""
 
-        Silent channels may be left off the end, and None stands for no frame at all.
-        `raw` is the mics' spectra and `references` the new samples, for separators that cancel echo themselves.
-        """
+    def on_spectra(self, hop: Hop) -> None:
+        """Every hop, after the STFT."""
 
-    def learn(self, second: Second, live: Floats, decision: Decision | None) -> Any:
-        """Slow path. There is no decision when the input cannot support a count."""
+    def report(self, findings: Findings) -> None:
+        """At a second's end: add what the hops since the last report have shown."""
 
-    def adopt(self, learnt: Any) -> list[Talker]:
-        """A fixed number of hops after the second's end. Returns who spoke in it."""
+    def analyse(self, second: Second, findings: Findings) -> None:
+        """The slow path. It must leave alone whatever the stage uses on each hop."""
+
+    def adopt(self, findings: Findings) -> None:
+        """A fixed number of hops after the second's end: put what was found into effect."""
+
+    def hand_over(self) -> Any:
+        """A copy of what it has learnt of the room, without the sound of the moment. It can be pickled."""
+
+    def take_back(self, learnt: Any) -> None:
+        """Before the first hop: start from a `hand_over`, which must stay as it is."""

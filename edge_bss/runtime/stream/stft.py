@@ -8,9 +8,6 @@ from functools import cache
 from itertools import cycle
 
 import numpy as np
-
-# What `np.fft` calls, without the checks that would take as long as the transform. pyproject.toml bounds the version.
-from numpy.fft._pocketfft_umath import irfft, rfft_n_even  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 
 from edge_bss.dimensions import BINS, FRAME_SAMPLES, HOP_SAMPLES
@@ -21,7 +18,6 @@ Spectra = NDArray[np.complex64]
 OVERLAP_SAMPLES = FRAME_SAMPLES - HOP_SAMPLES
 ANALYSIS_WINDOW = np.hanning(FRAME_SAMPLES + 1)[:-1].astype(np.float32)
 _FFT_LANES = 4  # NumPy transforms this many rows at once, in the time of two single ones.
-_FFT_SCALE = np.array(1 / FRAME_SAMPLES, np.float32)  # Its type keeps the transform in single precision.
 _LEAST_HOPS = 16
 
 
@@ -34,32 +30,32 @@ def _spectra_and_planes(channels: int) -> tuple[Spectra, Floats]:
 class Analysis:
     """Takes `[channels, hop]` samples and returns the newest frame's spectra, valid until the next call.
 
-    Frames that were windowed elsewhere can share the FFT's fixed cost: their spectra appear in `guest_spectra`.
+    The references' frames, windowed elsewhere, can share the FFT's fixed cost, and appear in `reference_spectra`.
     """
 
-    def __init__(self, channels: int, guests: int = 0) -> None:
+    def __init__(self, channels: int, references: int = 0) -> None:
         samples = np.zeros((channels, _LEAST_HOPS * HOP_SAMPLES + OVERLAP_SAMPLES), np.float32)
         frames = [samples[:, hop * HOP_SAMPLES :][:, :FRAME_SAMPLES] for hop in range(_LEAST_HOPS)]
         self._places = cycle([(frame, frame[:, OVERLAP_SAMPLES:], frame is frames[-1]) for frame in frames])
         self._head, self._tail = samples[:, :OVERLAP_SAMPLES], samples[:, -OVERLAP_SAMPLES:]
         self._window = np.tile(ANALYSIS_WINDOW * FRAME_SAMPLES, (channels, 1))
-        self._windowed = np.zeros((channels + guests, FRAME_SAMPLES), np.float32)
-        self._spectra, planes = _spectra_and_planes(channels + guests)
-        self._own_windowed, self._guest_windowed = np.split(self._windowed, [channels])
-        self._own_spectra, self.guest_spectra = np.split(self._spectra, [channels])
+        self._windowed = np.zeros((channels + references, FRAME_SAMPLES), np.float32)
+        self._spectra, planes = _spectra_and_planes(channels + references)
+        self._own_windowed, self._reference_windowed = np.split(self._windowed, [channels])
+        self._own_spectra, self.reference_spectra = np.split(self._spectra, [channels])
         self._planes = planes[:, :channels]
 
-    def __call__(self, hop: Floats, guests: Floats | None = None) -> Floats:
+    def __call__(self, hop: Floats, reference_frames: Floats | None = None) -> Floats:
         frame, newest, is_last = next(self._places)
         newest[...] = hop
         np.multiply(frame, self._window, self._own_windowed)
         if is_last:
             self._head[...] = self._tail
-        if guests is None:
-            rfft_n_even(self._own_windowed, _FFT_SCALE, self._own_spectra)
+        if reference_frames is None:
+            np.fft.rfft(self._own_windowed, norm="forward", out=self._own_spectra)  # type: ignore[arg-type]
         else:
-            self._guest_windowed[...] = guests
-            rfft_n_even(self._windowed, _FFT_SCALE, self._spectra)
+            self._reference_windowed[...] = reference_frames
+            np.fft.rfft(self._windowed, norm="forward", out=self._spectra)  # type: ignore[arg-type]
         return self._planes
 
 
@@ -102,7 +98,7 @@ class Synthesis:
         self._complete += HOP_SAMPLES
         if rows:
             padded_spectra, padded_frames, frames, window = self._first_rows[rows]
-            irfft(padded_spectra, _FFT_SCALE, padded_frames)
+            np.fft.irfft(padded_spectra, out=padded_frames)  # type: ignore[arg-type]
             frames *= window
             reached = self._sum[:rows, start : start + FRAME_SAMPLES]
             reached += frames

@@ -30,10 +30,10 @@ def test_follows_the_kalman_equations():
         cancel(hop)
         echo_filter.note(hop % REVIEW_FRAMES)
     echo_filter.review()
-    echo_filter.loosen(1, 0)
+    echo_filter.inflate(1, 0)
 
     # [bins, taps, taps]: full below 1 kHz, and in blocks of two above.
-    low, high = (np.moveaxis(stored, -1, 0) for stored in echo_filter.covariances)
+    low, high = (np.moveaxis(echo_filter.shared.arrays[f"{band}_covariance"], -1, 0) for band in ("low", "high"))
     covariance = np.array([block_diag(*blocks) for blocks in (*low, *high)], complex)
     kept = np.array([block_diag(*np.ones_like(blocks)) for blocks in (*low, *high)])
     weights, variance = np.zeros((MICS, BINS, TAPS), complex), 0

@@ -1,8 +1,8 @@
 """The pooled rule, through the processor, on voices and rooms that it was not trained on."""
 
 from functools import cache
+from operator import attrgetter
 
-import jax
 import numpy as np
 import pytest
 import soxr
@@ -10,14 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_bss.api import Processor, load_kernels
-from edge_bss.compiler.build import program_for
 from edge_bss.kernels.counting.evidence import WEIGHTS_PATH
 from edge_bss.runtime.counting.counter import Counter
 from edge_bss.runtime.counting.decision import Decider
-from edge_bss.runtime.machine.kernel import Kernel
 from edge_bss.runtime.stream.stages import Setup
 from edge_bss.wire.thresholds import LIMITS, Thresholds
 from tools import scenes
+from tools.kernels import CheckedKernel, last_calls
 from tools.scenes import RATE, compose, counts_right, during, in_stages, room, taking_turns, throughout
 
 SETUP = Setup(mics=4)
@@ -166,6 +165,17 @@ def test_each_threshold_moves_only_its_own_rule_and_only_one_way(name, shares, w
         assert fewer.count == more.count
 
 
+@pytest.mark.parametrize("name", ["confidence", "min_snr_db", "noise_power", "reverb_power", "reverb_correlation"])
+def test_no_threshold_is_ignored(name):
+    limits = LIMITS[name]
+    decided = attrgetter("count" if limits.used_by == ("pooled",) else "votes")
+    at_low, at_high = (
+        [decided(decider().decide(evidence, Thresholds(**{name: value}))) for evidence in comings_and_goings()[2]]
+        for value in (limits.low, limits.high)
+    )
+    assert at_low != at_high
+
+
 def test_every_record_has_votes_and_probabilities():
     for record in comings_and_goings()[1]:
         assert sum(record.votes) == 64
@@ -177,21 +187,11 @@ def test_the_rule_is_small():
         assert sum(layer.size for layer in weights.values()) <= 100_000
 
 
-def test_the_compiled_kernels_agree_with_plain_jax(monkeypatch):
-    keys = Counter.kernel_keys(SETUP)
-    calls, call = {}, Kernel.__call__
-
-    def recording(kernel, *inputs):
-        state = [part.copy() for part in kernel.state]
-        outputs = call(kernel, *inputs)
-        shapes = tuple(part.shape for part in kernel.inputs)
-        calls[shapes] = state, [part.copy() for part in kernel.inputs], [part.copy() for part in outputs]
-        return outputs
-
-    monkeypatch.setattr(Kernel, "__call__", recording)
-    run(compose(throughout(2, 4)).audio)
-    for program in map(program_for, keys):
-        state, inputs, compiled = calls[tuple(program.input_shapes)]
-        _, plain = jax.jit(program.step)(jax.tree.structure(program.initial_state).unflatten(state), *inputs)
-        for ours, theirs in zip(compiled, plain, strict=True):
-            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=0.02)  # ICA magnifies rounding in weak components.
+def test_the_compiled_kernels_agree_with_plain_jax():
+    """On what the processor last gave each of them."""
+    calls = last_calls(Counter, SETUP, compose(throughout(2, 4)).audio)
+    assert len(calls) == len(Counter.kernel_keys(SETUP))
+    for key, state, inputs in calls:
+        kernel = CheckedKernel(key, atol=0.02)  # ICA magnifies rounding in weak components.
+        kernel.kernel.restore(state)
+        kernel(**inputs)

@@ -9,12 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_bss import Processor
 from edge_bss.api import load_kernels
-from edge_bss.dimensions import HOP_SAMPLES, SECOND_FRAMES
+from edge_bss.dimensions import HOP_SAMPLES
 from edge_bss.runtime.echo.canceller import EchoCanceller
-from edge_bss.runtime.stream.stages import Setup
-from edge_bss.runtime.stream.stft import OVERLAP_SAMPLES, Analysis, Synthesis
+from edge_bss.runtime.stream.processor import StreamProcessor
+from edge_bss.runtime.stream.stages import Setup, Stage
 from edge_bss.wire.records import Echo
 from tools.scenes import RATE, compose, during, erle_db, music, room, sdr_gain_db, throughout
+from tools.streams import joined
 
 
 class Result(NamedTuple):
@@ -28,23 +29,27 @@ class Result(NamedTuple):
         return self.audio[:, 0]
 
 
+class Watcher(Stage):
+    name = "watcher"
+
+    def __init__(self):
+        self.power, self.residual = [], []
+
+    def on_spectra(self, hop):
+        self.power.append(np.square(hop.echo_free[:, 0]).sum(0))
+        self.residual.append(hop.residual.copy())
+
+
 def cancel(mics, references):
-    setup = Setup(mics=mics.shape[1], references=references.shape[1])
-    stage = EchoCanceller(setup, load_kernels(EchoCanceller.kernel_keys(setup)))
-    analysis, synthesis = Analysis(setup.mics, guests=setup.references), Synthesis([1] * setup.mics)
-    padding = OVERLAP_SAMPLES + -len(mics) % HOP_SAMPLES
-    samples = np.pad(np.hstack([mics, references]).astype(np.float32).T, ((0, 0), (0, padding)))
-    synthesis.reserve(samples.shape[1] // HOP_SAMPLES)
-    power, residuals, reports = [], [], []
-    for number, hop in enumerate(np.split(samples, samples.shape[1] // HOP_SAMPLES, axis=1), 1):
-        spectra = analysis(hop[: setup.mics], stage.align(hop[setup.mics :]))
-        echo_free, residual = stage.cancel(spectra, analysis.guest_spectra)
-        synthesis.add(echo_free)
-        power.append(np.square(echo_free[:, 0]).sum(0))
-        residuals.append(residual.copy())
-        if number % SECOND_FRAMES == 0:
-            reports.append(stage.report())
-    return Result(synthesis.take().T[: len(mics)], np.array(power), np.array(residuals), reports)
+    setup = Setup(
+        mics=mics.shape[1], references=references.shape[1], separator=None, outputs=("echo_free",), window_s=1
+    )
+    watcher = Watcher()
+    stages = [EchoCanceller(setup, load_kernels(EchoCanceller.kernel_keys(setup))), watcher]
+    processor = StreamProcessor(setup, {}, stages=stages)
+    output = joined([processor.process(np.hstack([mics, references])), processor.flush()])
+    reports = [record.echo for record in output.records]
+    return Result(output.echo_free, np.array(watcher.power), np.array(watcher.residual), reports)
 
 
 @cache

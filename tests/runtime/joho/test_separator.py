@@ -1,17 +1,14 @@
-import jax
 import numpy as np
 import pytest
 import soundfile
 
-from edge_bss import EdgeBssError
-from edge_bss.api import load_kernels
-from edge_bss.compiler.build import program_for
+from edge_bss import EdgeBssError, Record, Thresholds
 from edge_bss.dimensions import BINS
 from edge_bss.runtime.joho.separator import BLOCK_FRAMES, JohoSeparator
-from edge_bss.runtime.machine.kernel import Kernel
 from edge_bss.runtime.stream.processor import bundle_keys
-from edge_bss.runtime.stream.stages import Decision, Setup
-from tests.papers import equations
+from edge_bss.runtime.stream.stages import Findings, Setup
+from tools.kernels import CheckedKernel
+from tools.papers import equations
 from tools.papers.instantaneous_voices import SETTLED_S, Stream, instantaneous_scene
 from tools.scenes import RATE, erle_db, sdr_db, sdr_gain_db
 
@@ -23,22 +20,25 @@ def scene():
     return instantaneous_scene(seconds=31)
 
 
+def end_second(stream, live, count):
+    """Who the separator says has spoken."""
+    findings = Findings(Record(time_s=1, count=count, votes=[], health="ok"), Thresholds(), np.float32(live))
+    stream.separator.adopt(findings)
+    return findings.record.talkers
+
+
 def test_compiled_kernel_agrees_with_plain_jax_and_with_the_equations(structure):
     rng = np.random.default_rng(0)
     sources = rng.laplace(size=(6, 3, BLOCK_FRAMES, BINS, 2)) @ [1, 1j]
     mixing = rng.standard_normal((3, 3, BINS, 2)) @ [1, 1j]
     mics, references = np.einsum("msf,bstf->bmtf", mixing, sources), sources[:, 2:]
     key = JohoSeparator.kernel_keys(Setup(mics=3, references=1, separator=structure))[0]
-    kernel, program = Kernel(load_kernels([key])[key]), program_for(key)
-    step, state, settings = jax.jit(program.step), program.initial_state, np.float32([0.05, 0.02])
+    kernel = CheckedKernel(key, atol=5e-3)
     for block in np.concatenate([mics, references], axis=1):
-        planes = np.float32([block.real, block.imag])
-        compiled = kernel(planes, settings)
-        state, plain = step(state, planes, settings)
+        learnt = kernel(block=[block.real, block.imag], mu=0.05, eta=0.02)
     expected = equations.run_bins(structure, mics, references, mu=0.05, eta=0.02)
-    for ours, in_jax, in_numpy in zip(compiled, plain, expected, strict=False):
-        np.testing.assert_allclose(ours, in_jax, atol=5e-3)
-        filters = np.moveaxis(ours[0] + 1j * ours[1], -1, 0)[:, : in_numpy.shape[1]]
+    for ours, in_numpy in zip((learnt.echo_filters, learnt.talker_filters), expected, strict=True):
+        filters = np.moveaxis(ours.re + 1j * ours.im, -1, 0)[:, : in_numpy.shape[1]]
         np.testing.assert_allclose(filters, in_numpy, atol=5e-3)
 
 
@@ -84,17 +84,17 @@ def test_identical_mics_stay_bounded_at_any_step_size(structure, scene, step_siz
 def test_a_dead_first_mic_gives_way_to_the_next(structure):
     scene = instantaneous_scene(seconds=15, talkers=1)  # As many sources as mics remain.
     stream = Stream(structure)
-    stream.separator.adopt(stream.separator.learn(None, np.float32([0, 1, 1]), None))
+    end_second(stream, [0, 1, 1], None)
     _, voice = stream.play(scene.audio * np.float32([0, 1, 1, 1]))
     assert sdr_db(voice, (scene.mics - scene.echo)[:, 1], (10, 14)) > 10
 
 
 def test_the_talkers_are_the_channels_that_hold_the_voices(structure, scene):
-    stream, two = Stream(structure), Decision(2, [], [], False)
+    stream = Stream(structure)
     stream.play(scene.audio[: 20 * RATE])
-    stream.separator.adopt(stream.separator.learn(None, np.ones(3), two))
+    end_second(stream, [1, 1, 1], 2)
     sources, _ = stream.play(scene.audio[20 * RATE : 22 * RATE])
-    talkers = stream.separator.adopt(stream.separator.learn(None, np.ones(3), two))
+    talkers = end_second(stream, [1, 1, 1], 2)
     assert [talker.channel for talker in talkers] == sorted(np.argsort(sources.std(0))[1:])
 
 

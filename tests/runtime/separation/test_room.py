@@ -7,7 +7,6 @@ import pytest
 
 import edge_bss
 from edge_bss.runtime.separation.bearing import SOUND_MM_PER_SAMPLE, bearing_deg
-from tests.streams import joined, process
 from tools.scenes import (
     PS_EYE,
     RATE,
@@ -23,6 +22,7 @@ from tools.scenes import (
     voices,
 )
 from tools.scenes.sounds import continuous_speech
+from tools.streams import joined, process
 
 
 def channel_of(output, image, span_s):

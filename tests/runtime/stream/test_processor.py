@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edge_bss
-from tests.streams import joined, process
 from tools.scenes import RATE, compose, sdr_db, throughout
+from tools.streams import joined, process
 
 
 @cache

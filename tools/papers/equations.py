@@ -125,22 +125,22 @@ def _recent_mean(values, weight):
     return np.average(values, axis=0, weights=(1 - weight) ** np.arange(len(values))[::-1])
 
 
-def letter_equation_5(W):
+def sawada_equation_5(W):
     return np.diag(np.sqrt(np.diag(inv(W @ W.conj().T)).real)) @ W
 
 
-def letter_equation_7(y_i, y_k, delay):
+def sawada_equation_7(y_i, y_k, delay):
     v_i, v_k = abs(y_i) - abs(y_i).mean(), abs(y_k) - abs(y_k).mean()
     return np.sum(v_i[delay:] * v_k[: len(v_k) - delay]) / np.sqrt(np.sum(v_i**2) * np.sum(v_k**2))
 
 
-def letter_steps(x, W, delays):
+def sawada_steps(x, W, delays):
     """Steps 1 to 4 in one bin, after ICA: powers, correlations and classes, with the strongest component first."""
-    y = sorted(letter_equation_5(W) @ x, key=lambda y_i: -np.mean(abs(y_i) ** 2))
+    y = sorted(sawada_equation_5(W) @ x, key=lambda y_i: -np.mean(abs(y_i) ** 2))
     powers = np.mean(np.abs(y) ** 2, axis=1)
     powers /= powers.sum()
     correlations = [
-        max([0, *(letter_equation_7(y_i, y_k, delay) for y_k in y[:i] for delay in delays)]) for i, y_i in enumerate(y)
+        max([0, *(sawada_equation_7(y_i, y_k, delay) for y_k in y[:i] for delay in delays)]) for i, y_i in enumerate(y)
     ]
     classes = [
         "noise" if power < 0.01 else "reverberation" if power < 0.2 and correlation > 0.5 else "signal"
