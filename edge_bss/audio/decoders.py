@@ -3,7 +3,7 @@
 import io
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Protocol
 
@@ -139,9 +139,9 @@ class _PipeCodec:
         self.rate, self.channels, self.frames = _shape(self._sound)
 
     def read(self, frames: int) -> NDArray[np.float32]:
-        block: NDArray[np.float32]
+        reading: Future[NDArray[np.float32]] = self._thread.submit(self._sound.read, frames, "float32", always_2d=True)
         try:
-            block = self._thread.submit(self._sound.read, frames, "float32", always_2d=True).result()
+            block = reading.result()
         except soundfile.LibsndfileError as error:
             good_s = self._frames_read // self.rate
             raise EdgeBssError(f"{self._pipe.name} is damaged after {good_s} s; {_PIPE_REMEDY}") from error
