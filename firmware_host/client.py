@@ -15,7 +15,7 @@ from edge_bss.wire.pushes import CurrentThresholds, Push, PushResult, Revision, 
 from edge_bss.wire.status import Status
 from firmware_host.boards import find_board, load_boards
 from firmware_host.connection import Connection, Endpoint
-from firmware_host.errors import Conflict, Unreachable
+from firmware_host.errors import Busy, Conflict, Unreachable
 from firmware_host.revisions import refuse_to_undo, replacement_notices, this_user
 
 Answer = TypeVar("Answer")
@@ -23,6 +23,7 @@ Answer = TypeVar("Answer")
 DEFAULT_TIMEOUT_S = 5.0
 _LONG_POLL_S = 10.0
 _RECONNECT_S = 1.0
+_RETRY_S = 0.2
 
 
 class Client:
@@ -133,6 +134,8 @@ class Client:
     ) -> Iterator[list[Answer]]:
         """The records a page at a time, decoded as `record_type`. A page may be empty.
 
+        It ends only after the last record. A board that is busy is asked again until the time-out, and then it raises.
+
         Args:
             since: Only records with a higher `seq`.
             last_s: Only those of the last so many seconds.
@@ -150,7 +153,7 @@ class Client:
             while True:
                 query = urlencode({key: value for key, value in {**fixed, **cursor}.items() if value is not None})
                 try:
-                    page = connection.request("GET", f"/v1/counts?{query}", page_type, work_s=wait_s)
+                    page = self._get_patiently(connection, f"/v1/counts?{query}", page_type, wait_s)
                 except Unreachable as error:
                     if not follow:
                         raise
@@ -166,6 +169,16 @@ class Client:
                 if not (page.more or follow):
                     return
                 cursor = {"since": page.next_since, "run_id": page.run_id, "wait_s": wait_s}
+
+    def _get_patiently(self, connection: Connection, path: str, answer_type: type[Answer], work_s: float) -> Answer:
+        deadline = time.monotonic() + self.timeout_s
+        while True:
+            try:
+                return connection.request("GET", path, answer_type, work_s=work_s)
+            except Busy:
+                if time.monotonic() + _RETRY_S > deadline:
+                    raise
+                time.sleep(_RETRY_S)
 
     def _change(self, method: str, path: str, change: Push | Rollback, history: list[Revision]) -> PushResult:
         try:

@@ -16,12 +16,12 @@ import msgspec
 from edge_bss.errors import EdgeBssError
 from edge_bss.wire.pairing import DEFAULT_PORT, fingerprint_of
 from edge_bss.wire.refusals import ErrorBody
-from firmware_host.errors import BoardError, CertificateChanged, Conflict, Rejected, Unreachable, WrongToken
+from firmware_host.errors import BoardError, Busy, CertificateChanged, Conflict, Rejected, Unreachable, WrongToken
 
 Answer = TypeVar("Answer")
 
 PAIR_AGAIN = "Run `edge-bss pair` on the board, and give its line to `edge-bss-host add`."
-_FAILURES: dict[str, type[BoardError]] = {"conflict": Conflict, "busy": Unreachable, "timeout": Unreachable}
+_FAILURES: dict[str, type[BoardError]] = {"conflict": Conflict, "busy": Busy, "timeout": Unreachable}
 
 
 def _is_loopback(host: str) -> bool:
@@ -103,7 +103,9 @@ class Connection:
 
     def _tls_context(self) -> ssl.SSLContext:
         if self._endpoint.fingerprint is None:
-            return ssl.create_default_context()
+            context = ssl.create_default_context()
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13's default refuses many private authorities.
+            return context
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # `_open` checks the pin instead.
         return context

@@ -18,6 +18,10 @@ class Unreachable(BoardError):
     kind = "unreachable"
 
 
+class Busy(Unreachable):
+    """The board cannot serve this just now: it has too many requests, or cannot read its history."""
+
+
 class WrongToken(BoardError):
     """The board does not know the token."""
 

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from edge_bss.dimensions import MAX_TALKERS
+from edge_bss.wire.counts import Gap
 
 Unit = Literal["hour", "day"]
 
@@ -17,6 +18,7 @@ class Tick(msgspec.Struct, gc=False):
 
     unix_s: float
     count: int | None
+    gap: Gap | None = None
 
 
 @dataclass
@@ -60,6 +62,7 @@ class Tally:
     def __init__(self, unit: Unit) -> None:
         self._unit: Unit = unit
         self._periods: dict[float, Period] = {}
+        self.losses_unix_s: list[float] = []  # Where each stretch of lost records ends.
 
     def add(self, ticks: Iterable[Tick]) -> None:
         period = Period(0, 0)
@@ -67,6 +70,8 @@ class Tally:
             if not period.start_unix_s <= tick.unix_s < period.end_unix_s:
                 bounds = _local_bounds(tick.unix_s, self._unit)
                 period = self._periods.setdefault(bounds[0], Period(*bounds))
+            if tick.gap and tick.gap.cause == "lost":
+                self.losses_unix_s.append(tick.unix_s)
             if tick.count is None:
                 period.unknown_s += 1
             else:

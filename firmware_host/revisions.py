@@ -14,7 +14,7 @@ RECENT_S = 600
 def this_user() -> str:
     try:
         return f"{getpass.getuser()}@{socket.gethostname()}"
-    except (KeyError, OSError):  # A container's user may have no name.
+    except (KeyError, OSError, ImportError):  # The user has no name. On Windows, Python then tries to import `pwd`.
         return socket.gethostname()
 
 

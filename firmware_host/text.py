@@ -1,11 +1,17 @@
 """Keeping a name or a message as text, wherever it is shown."""
 
+import json
 import unicodedata
 
 from edge_bss.wire.pushes import Values
 
 # Control characters, and the overrides that reorder what follows them on the line.
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, as PowerShell's `>` and `|` and Notepad write them."""
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def for_terminal(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 from edge_bss.errors import EdgeBssError
 from edge_bss.wire.pushes import CurrentThresholds, Description
 from edge_bss.wire.thresholds import parse_assignments
+from firmware_host.text import decoded
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64_000
@@ -74,8 +75,7 @@ def _parse_toml(stream: IO[bytes], name: str) -> dict[str, Any]:
     data = stream.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise EdgeBssError(f"{name} is over {MAX_FILE_BYTES // 1000} kB, so it is no thresholds file. Check the path.")
-    # PowerShell's `>` writes UTF-16. Only comments can hold a character that a legacy encoding would spoil.
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = decoded(data)  # Only comments can hold a character that a legacy encoding would spoil.
     lines = unicodedata.normalize("NFKC", text).splitlines()  # Pasted no-break spaces become plain ones.
     try:
         return tomllib.loads("\n".join([*lines, ""]))

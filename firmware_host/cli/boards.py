@@ -11,7 +11,7 @@ from firmware_host.boards import editing_boards, find_board, load_boards, normal
 from firmware_host.cli.targets import json_option, tell, timeout_option
 from firmware_host.client import Client
 from firmware_host.errors import Unreachable
-from firmware_host.text import for_terminal
+from firmware_host.text import decoded, for_terminal
 
 MAX_NAME_LENGTH = 64
 
@@ -45,8 +45,10 @@ def add(context: click.Context, name: str, line: str | None, replace: bool, time
     name = normal_name(name)
     group = context.find_root().command
     _check_name(name, list(group.commands) if isinstance(group, click.Group) else [])
+    if line is None and sys.stdin.isatty():
+        line = click.prompt("Pairing line", hide_input=True, err=True)
     if line is None:
-        line = click.prompt("Pairing line", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read(4096)
+        line = decoded(sys.stdin.buffer.read(4096))
     pairing = Pairing.parse(line)
     try:
         found = f"It answers, and its health is: {Client.paired(pairing, timeout_s=timeout_s).status().health}"

@@ -15,7 +15,7 @@ from firmware_host.client import Client
 from firmware_host.errors import BoardError
 from firmware_host.views.records import FORMATS
 
-_GLANCE_S = 60
+_TABLE_BACK_S = 60
 _FOLLOW_BACK_S = 10
 
 
@@ -44,7 +44,7 @@ def counts(
     if follow and end is not None:
         raise EdgeBssError("--follow has no end. Leave out either it or --until.")
     if not selection and (follow or form == "table"):
-        selection = {"last_s": _FOLLOW_BACK_S if follow else _GLANCE_S}
+        selection = {"last_s": _FOLLOW_BACK_S if follow else _TABLE_BACK_S}
     output = FORMATS[form](targets.names if targets.several else [])
 
     def pages(client: Client) -> Iterator[list[Any]]:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from edge_bss.errors import EdgeBssError
+from edge_bss.destinations import PNG, check_file, write_file
 from firmware_host.cli.selection import chosen_form, chosen_times, selection_options
 from firmware_host.cli.targets import Targets, on_boards, tell
 from firmware_host.report import Period, Tally, Tick, Unit
 from firmware_host.text import for_spreadsheet
-from firmware_host.times import iso_text
+from firmware_host.times import iso_text, local_text
 
 _DEFAULT_LAST = {"hour": "24h", "day": "7d"}
 
@@ -21,7 +21,7 @@ _DEFAULT_LAST = {"hour": "24h", "day": "7d"}
 @on_boards
 @click.option("--by", "unit", type=click.Choice(["hour", "day"]), default="hour", show_default=True)
 @selection_options
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), metavar="PNG", help="Also draw it.")
+@click.option("--plot", type=click.Path(path_type=Path), metavar="PNG", help="Also draw it.")
 def report(
     targets: Targets,
     unit: Unit,
@@ -38,8 +38,8 @@ def report(
     """
     form = chosen_form(as_json, as_csv)
     selection = chosen_times(last, start, end) or chosen_times(_DEFAULT_LAST[unit], None, None)
-    if plot and not plot.parent.is_dir():
-        raise EdgeBssError(f"There is no folder {plot.parent} for the picture. Make it, or choose another path.")
+    if plot:
+        check_file(plot, "--plot", PNG)
     reports = _gather(targets, unit, selection)
     rows = [(name, _fields(period)) for name, periods in reports.items() for period in periods]
     if form == "json":
@@ -56,9 +56,9 @@ def report(
 
         show(report_view(reports, unit))
     if plot and reports:
-        from firmware_host.views.report_plot import save_plot
+        from firmware_host.views.report_plot import plot_png
 
-        save_plot(reports, unit, plot)
+        write_file(plot, plot_png(reports, unit), "--plot")
         tell(f"Wrote {plot}.")
 
 
@@ -71,6 +71,9 @@ def _gather(targets: Targets, unit: Unit, selection: Mapping[str, float]) -> dic
     for name, periods in whole.items():
         if not periods:
             tell(f"{name}: there are no records of that time. `status` shows the board's clock.")
+        elif losses := tallies[name].losses_unix_s:
+            more = f", and in {len(losses) - 1} more place(s)" if losses[1:] else ""
+            tell(f"{name}: there is a gap of lost records before {local_text(losses[0])}{more}.")
     return {name: periods for name, periods in whole.items() if periods}
 
 

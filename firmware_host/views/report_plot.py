@@ -1,9 +1,9 @@
 """A report as a picture: one strip of stacked bars for each board."""
 
+import io
 import warnings
 from collections.abc import Mapping
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ _LAYERS = {
 }
 
 
-def save_plot(reports: Mapping[str, list[Period]], unit: Unit, path: Path) -> None:
+def plot_png(reports: Mapping[str, list[Period]], unit: Unit) -> bytes:
     figure = Figure(figsize=(10, 1.1 + 1.8 * len(reports)), layout="constrained")
     strips = figure.subplots(len(reports), sharex=True, squeeze=False)[:, 0]
     for axes, (name, periods) in zip(strips, reports.items(), strict=True):
@@ -39,8 +39,10 @@ def save_plot(reports: Mapping[str, list[Period]], unit: Unit, path: Path) -> No
     keys = [Patch(facecolor=colour, label=label) for label, colour in _LAYERS.values()]
     keys.append(Patch(facecolor="white", edgecolor="#999999", label="not recorded"))
     figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
+    picture = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # About a name in a script that the font lacks.
-        figure.savefig(path, format="png", dpi=110)
+        figure.savefig(picture, format="png", dpi=110)
+    return picture.getvalue()
 
 
 def _draw_strip(axes: Axes, name: str, periods: list[Period], unit: Unit) -> None:

@@ -7,15 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_bss.wire.counts import DaemonRecord
 from firmware_host import Client
 from firmware_host.cli import main
 from tools.rig import Daemon
-from tools.rig.boards import pairing_of, reserved_port, write_history
+from tools.rig.boards import pairing_of, reserved_port
+from tools.rig.history import past_records, write_history
 from tools.scenes import compose, throughout
-
-PAST_START_UNIX_S = 1_700_002_800  # 2023-11-14 23:00 UTC.
-PAST_COUNTS = [0] * 1800 + [1] * 900 + [2] * 540 + [None] * 360 + [1] * 3600 + [3] * 600
 
 
 @pytest.fixture(scope="session")
@@ -34,11 +31,7 @@ def kitchen(tmp_path_factory, two_talkers):
 def attic(tmp_path_factory):
     """It has `PAST_COUNTS` in its history, and no array."""
     folder = tmp_path_factory.mktemp("attic")
-    past = (
-        DaemonRecord(time_s=n, count=count, votes=[], health="ok", seq=n + 1, run_id="a", unix_s=PAST_START_UNIX_S + n)
-        for n, count in enumerate(PAST_COUNTS)
-    )
-    write_history(folder / "state", past)
+    write_history(folder / "state", past_records())
     (folder / "asound.conf").touch()
     environment = {"ALSA_CONFIG_PATH": str(folder / "asound.conf")}
     with Daemon(folder, "--device", "unplugged", environment=environment) as daemon:
@@ -55,7 +48,8 @@ def host(tmp_path, monkeypatch):
 
     def run(*arguments, fails=False, stdin=""):
         monkeypatch.setattr(sys, "argv", ["edge-bss-host", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.StringIO(stdin) if isinstance(stdin, str) else stdin)
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)) if isinstance(stdin, bytes) else stdin)
         out, err = io.StringIO(), io.StringIO()
         with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
             main()

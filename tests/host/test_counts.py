@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,12 +19,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edge_bss.errors import EdgeBssError
+from firmware_host import Client
+from firmware_host.connection import Connection
+from firmware_host.errors import Busy
 from firmware_host.report import Tally, Tick, total
 from firmware_host.text import for_terminal
 from firmware_host.times import parse_duration_s, parse_moment
-from tests.host.conftest import PAST_COUNTS, PAST_START_UNIX_S
-from tools.rig import until
+from tools.rig import Daemon, VirtualSound, until
 from tools.rig.boards import pairing_of
+from tools.rig.history import PAST_COUNTS, PAST_START_UNIX_S, locked, overwrite, past_records, write_history
 
 PAST = ["--from", "2023-11-14T00:00Z", "--until", "2023-11-16T00:00Z"]
 ODD_NAME = '@SUM(1,"2") [red]$x^$ Küche'
@@ -102,6 +106,58 @@ def test_follow_neither_drops_nor_repeats_across_a_restart(saved_attic, attic, t
     finally:
         follower.kill()
     assert seqs() == [record["seq"] for record in attic.records(since=since) if record["seq"] <= seqs()[-1]]
+
+
+def test_a_locked_history_fails_the_command_and_never_cuts_it_short(host, saved_attic, attic):
+    with locked(attic.state_dir / "history.sqlite"):
+        for command in (["counts", "--csv"], ["report", *PAST]):
+            done = host(*command, "--timeout", 1, fails=True)
+            assert (done.stdout, "unreachable" in done.stderr) == ("", True)
+
+
+def test_a_lock_that_passes_is_waited_out(host, saved_attic, attic, monkeypatch):
+    def request(*arguments, real=Connection.request, **options):
+        try:
+            return real(*arguments, **options)
+        except Busy:
+            holder.rollback()
+            raise
+
+    monkeypatch.setattr(Connection, "request", request)
+    with locked(attic.state_dir / "history.sqlite") as holder:
+        assert len(host("counts", *PAST, "--json").stdout.splitlines()) == len(PAST_COUNTS)
+
+
+def test_follow_skips_nothing_while_the_history_is_locked(attic):
+    with locked(attic.state_dir / "history.sqlite") as holder:
+        client = Client.paired(pairing_of(attic), timeout_s=2)
+        first = next(client.counts(since=0, follow=True, on_outage=lambda error: holder.rollback()))
+    assert (first.seq, first.gap) == (1, None)
+
+
+def test_a_report_of_a_damaged_history_has_the_rest_every_time_and_names_the_gap(host, tmp_path):
+    write_history(tmp_path / "state", past_records())
+    content = (path := tmp_path / "state" / "history.sqlite").read_bytes()
+    leaves = [at for at in range(4096, len(content), 4096) if content[at] == 13]
+    lost = 60 * int.from_bytes(content[leaves[3] + 3 : leaves[3] + 5])
+    overwrite(path, leaves[3], bytes(4096))
+    with Daemon(tmp_path, "--device", "unplugged", environment=VirtualSound(tmp_path / "sound").environment) as daemon:
+        host("add", "cellar", pairing_of(daemon).line)
+        for _ in range(2):
+            done = host("report", *PAST, "--json")
+            assert sum(json.loads(line)["recorded_s"] for line in done.stdout.splitlines()) == len(PAST_COUNTS) - lost
+            assert "gap of lost records" in done.stderr
+
+
+def test_a_plot_replaces_only_a_picture(host, saved_attic):
+    for name in ("hour.csv", "not-really.png"):
+        Path(name).write_text("seq,count\n")
+        assert "is not a PNG" in host("report", *PAST, "--plot", name, fails=True).stderr
+        assert Path(name).read_text() == "seq,count\n"
+    assert "standard output" in host("report", *PAST, "--plot", "-", fails=True).stderr
+    Image.new("RGB", (1, 1)).save("old.png")
+    host("report", *PAST, "--plot", "old.png")
+    assert Image.open("old.png").width > 1
 
 
 def test_a_report_gives_the_shares_by_local_hour_and_day(host, saved_attic, time_zone):

@@ -20,7 +20,8 @@ from edge_bss import Processor
 from edge_bss.wire.counts import DaemonRecord
 from firmware_host.boards import editing_boards
 from tools.rig import Daemon
-from tools.rig.boards import pairing_of, write_history
+from tools.rig.boards import pairing_of
+from tools.rig.history import write_history
 from tools.scenes import RESPEAKER, compose, taking_turns, throughout
 
 HOST = [sys.executable, "-m", "firmware_host"]

@@ -1,4 +1,4 @@
-"""What these tests and the fleet measurements set up beside a daemon."""
+"""What tests and the fleet measurements set up beside a daemon."""
 
 import socket
 import ssl
@@ -6,14 +6,9 @@ import threading
 from contextlib import suppress
 from select import select
 
-import msgspec
-
 from edge_bss.daemon.config.address import Address
 from edge_bss.daemon.http.certificate import TLS_FILE, fingerprint_in, server_context
 from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.store.chunks import ChunkFile
-from edge_bss.daemon.store.history import CHUNK_RECORDS, HISTORY_FILE
-from edge_bss.daemon.store.pages import Line, chunk_of
 from edge_bss.daemon.store.state import StateFolder
 from edge_bss.wire.pairing import Pairing
 
@@ -27,14 +22,6 @@ def reserved_port():
     holder = socket.socket()
     holder.bind(("127.0.0.1", 0))
     return holder
-
-
-def write_history(state_dir, records):
-    """Give a daemon that has yet to start a past, from an iterator of `DaemonRecord`s."""
-    state_dir.mkdir(parents=True, exist_ok=True)
-    lines = (Line(record.seq, record.unix_s, msgspec.json.encode(record)) for record in records)
-    batches = iter(lambda: [line for _, line in zip(range(CHUNK_RECORDS), lines, strict=False)], [])
-    assert ChunkFile(StateFolder(state_dir, Problems()), HISTORY_FILE, 1e12).save(map(chunk_of, batches))
 
 
 class TlsFront:

@@ -26,6 +26,11 @@ def until(condition, what="a condition", patience_s=PATIENCE_S):
     return result
 
 
+def hold_fault(seconds):
+    """Keep a fault in place, where its length is what is tested. To wait for anything, use `until`."""
+    time.sleep(seconds)
+
+
 def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -16,7 +16,7 @@ class KillTrial:
     most_records_lost: int = 0
 
     def kill_once(self, daemon, quiet_s, pushing_s):
-        """Leaves the daemon running again."""
+        """The two times choose the moment of the kill. Leaves the daemon running again."""
         engine, before = daemon.engine, len(self.acknowledged)
         time.sleep(quiet_s)
         pusher = threading.Thread(target=self._push_until_refused, args=[daemon])

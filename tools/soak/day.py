@@ -24,10 +24,10 @@ def feed_hours(folder, hours, hour_s):
         for hour in range(hours):
             began, right, nulls = time.monotonic(), [], 0
             for loop in range(hour * loops, (hour + 1) * loops):
-                while not held or held[-1]["time_s"] < (loop + 1) * LOOP_S:
-                    time.sleep(0.5)
-                    held += daemon.records(since=since)
-                    since = held[-1]["seq"] if held else since
+                end_s = (loop + 1) * LOOP_S
+                daemon.until(lambda end_s=end_s: daemon.status()["record"]["time_s"] >= end_s, "the end of the loop")
+                held += daemon.records(since=since)
+                since = held[-1]["seq"]
                 records = [record | {"time_s": record["time_s"] - loop * LOOP_S} for record in held]
                 records = [record for record in records if record["time_s"] <= LOOP_S]
                 del held[: len(records)]

@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 
 from tools.rig import Daemon, VirtualSound
+from tools.rig.daemon import hold_fault
 from tools.scenes import compose, in_stages
 
 FOLLOWERS = 3
@@ -73,7 +74,7 @@ def _unplug(daemon, card, away_s):
     daemon.next_record(lambda record: record["health"] in ("stalled", "absent"))
     assert not daemon.healthy()
     reported_s = time.monotonic() - unplugged
-    time.sleep(away_s)
+    hold_fault(away_s)
     card.plug()
     plugged = time.monotonic()
     daemon.next_record()

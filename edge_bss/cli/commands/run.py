@@ -59,10 +59,12 @@ def command(
         _check_files(config)
         click.echo("The configuration is valid.")
         return
+    if sys.platform == "win32":
+        raise EdgeBssError("the daemon does not run on Windows; run it on a board, and use edge-bss-host from here")
     if config.output and config.output.path == "-" and sys.stdout.isatty():
         raise EdgeBssError("output.path is -, but standard output is a terminal; pipe it into a program")
 
-    from edge_bss.daemon.supervisor.process import supervise
+    from edge_bss.daemon.service import supervise
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edge_bss").setLevel(logging.INFO)
@@ -74,7 +76,8 @@ def _check_files(config: Config) -> None:
     from msgspec.structs import replace
 
     from edge_bss.audio.capture.source import FileSource
-    from edge_bss.runtime.machine.bundle import load_bundle
+    from edge_bss.cli.engine import load_kernels
+    from edge_bss.runtime.machine.bundle import INSTALLED_BUNDLE
     from edge_bss.runtime.stream.processor import kernel_keys
     from edge_bss.runtime.stream.stages import Setup
 
@@ -84,7 +87,7 @@ def _check_files(config: Config) -> None:
         layout = FileSource(capture.input, choice, block_s=1).layout
     elif choice.array or choice.mics:
         layout = (replace(choice, references=()) if capture.reference_device else choice).resolve()
-    if config.bundle:
+    if config.bundle or INSTALLED_BUNDLE.is_dir():
         keys = []
         if layout:
             references = len((choice.references or ()) if capture.reference_device else layout.references)
@@ -97,4 +100,4 @@ def _check_files(config: Config) -> None:
                     separator=processing.separator,
                 )
             )
-        load_bundle(Path(config.bundle), keys)
+        load_kernels(keys, config.bundle)

@@ -82,8 +82,10 @@ class _Calibrator:
             seqs = await self._seqs_between((span.from_unix_s or 0) + self._window_s, span.until_unix_s)
             since, until_seq = (seqs[0] - 1, seqs[-1]) if seqs else (0, 0)
             if until_seq - since > len(seqs):
-                raise EdgeBssError("the board restarted or its clock jumped within a span; label by sequence number")
-        stored = await self._board.history.evidence(since, until_seq, max(until_seq - since, 0))
+                raise EdgeBssError(
+                    "the history has a gap, or the clock jumped, within a span; label by sequence number"
+                )
+        stored = await self._board.history.evidence(since, until_seq)
         return {
             record.seq: evidence
             for record, evidence in stored
@@ -124,5 +126,5 @@ async def _fit_in_child(job: Job) -> Calibration:
     return msgspec.msgpack.decode(result, type=Calibration)
 
 
-def install(app: web.Application, board: Board) -> None:
+def add_calibration_route(app: web.Application, board: Board) -> None:
     app.router.add_post("/v1/calibration", _Calibrator(board).handle)

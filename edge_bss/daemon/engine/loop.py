@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NoReturn
 
@@ -13,11 +14,12 @@ from edge_bss.audio.capture.inlet import Block
 from edge_bss.audio.capture.levels import find_rotation, levels_dbfs
 from edge_bss.audio.capture.source import Source
 from edge_bss.audio.profiles import ArrayProfile
+from edge_bss.daemon.engine.link import Link
 from edge_bss.daemon.engine.output import PipeOutput
-from edge_bss.daemon.engine.process import KernelLoader, Link
 from edge_bss.daemon.messages import HEARTBEAT_S, Counted, Heartbeat, Measured, Opened, OutputFailed
 from edge_bss.dimensions import talker_channels
 from edge_bss.runtime.health.monitor import remedies
+from edge_bss.runtime.machine.kernel import KernelKey, Kernels
 from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
 from edge_bss.runtime.stream.stages import Setup
 from edge_bss.wire.records import Record
@@ -26,6 +28,8 @@ from edge_bss.wire.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from edge_bss.audio.capture.playback import Playback
+
+KernelLoader = Callable[[Iterable[KernelKey], str | None], Kernels]
 
 REALIGNING_S = 3  # Until the canceller has found the echo again, the loudspeaker would be counted.
 SHED_ABOVE_S, RESUME_BELOW_S = 1.0, 0.25  # Of audio waiting. Past the inlet's 2 s, audio is dropped as well.

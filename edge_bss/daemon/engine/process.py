@@ -1,58 +1,30 @@
-"""The process that owns the audio. It keeps no state worth saving, and ends by being killed."""
+"""The engine's start and end. It keeps no state worth saving, and ends by being killed."""
 
 import ctypes
 import faulthandler
 import os
 import signal
-import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NoReturn
-
-import msgspec
 
 from edge_bss.audio.capture.cards import CaptureFault
 from edge_bss.audio.capture.devices import SoundSystem, silence_libraries, wire_up
 from edge_bss.daemon.config.file import channel_choice
-from edge_bss.daemon.messages import Fault, Loading, Report, Start, framed, read_frame
+from edge_bss.daemon.engine.link import Link
+from edge_bss.daemon.messages import Fault, Loading
 from edge_bss.errors import EdgeBssError
-from edge_bss.wire.pushes import Revision
 
 if TYPE_CHECKING:
-    from edge_bss.runtime.machine.kernel import KernelKey, Kernels
-
-KernelLoader = Callable[[Iterable["KernelKey"], str | None], "Kernels"]
+    from edge_bss.daemon.engine.loop import KernelLoader
 
 _PR_SET_PDEATHSIG = 1
 
 
-class Link:
-    """The engine's end of the socket to the supervisor."""
-
-    def __init__(self) -> None:
-        self._socket = socket.socket(fileno=0)
-        self._incoming = self._socket.makefile("rb")
-        self._sending = threading.Lock()
-        self.start = msgspec.msgpack.decode(self._receive(), type=Start)
-        self.revision = self.start.revision
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def send(self, report: Report) -> None:
-        with self._sending:
-            self._socket.sendall(framed(report))
-
-    def _listen(self) -> None:
-        while True:
-            self.revision = msgspec.msgpack.decode(self._receive(), type=Revision)
-
-    def _receive(self) -> bytes:
-        return read_frame(self._incoming) or os._exit(0)
-
-
-def serve(load_kernels: KernelLoader, real_time: bool = True) -> NoReturn:
+def serve(load_kernels: "KernelLoader", real_time: bool = True) -> NoReturn:
     """Without `real_time`, a file is fed as fast as it can be processed, and nothing is shed."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # Even a hung engine must not outlive the supervisor.
+    if sys.platform == "linux":  # Even a hung engine must not outlive the supervisor. Elsewhere, `Link` has to do.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     silence_libraries()
     faulthandler.enable(sys.stderr)
     link = Link()
@@ -63,7 +35,7 @@ def serve(load_kernels: KernelLoader, real_time: bool = True) -> NoReturn:
         _give_up(link, error)
 
 
-def _run(link: Link, load_kernels: KernelLoader, real_time: bool) -> NoReturn:
+def _run(link: Link, load_kernels: "KernelLoader", real_time: bool) -> NoReturn:
     start = link.start
     capture, choice = start.capture, channel_choice(start.capture)
     system = SoundSystem() if not capture.input or (start.output and start.output.device) else None

@@ -1,4 +1,4 @@
-"""The two tokens."""
+"""The two tokens: one that may change the board, and one that may only read."""
 
 import hmac
 import re
@@ -25,7 +25,7 @@ class Tokens:
         self._folder = state.path
         for name in (FULL_TOKEN, READ_TOKEN):
             if state.read(name, parse_token) is None:
-                state.write(name, new_token())
+                state.write_when_possible(name, new_token())
 
     def identify(self, offered: bytes) -> str | None:
         """Which token this is, if any. The files are read each time, so that a replaced token stops working at once."""

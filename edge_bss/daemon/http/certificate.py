@@ -5,6 +5,8 @@ import os
 import re
 import socket
 import ssl
+import sys
+import tempfile
 
 from edge_bss.daemon.config.address import Address
 from edge_bss.daemon.store.state import StateFolder
@@ -17,7 +19,7 @@ def server_context(state: StateFolder, address: Address) -> ssl.SSLContext:
     if context := state.read(TLS_FILE, _context):
         return context
     pem = _new_key_and_certificate(address)
-    state.write(TLS_FILE, pem)
+    state.write_when_possible(TLS_FILE, pem)
     return _context(pem)
 
 
@@ -39,9 +41,14 @@ def network_name() -> str:
 def _context(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    with os.fdopen(os.memfd_create("tls"), "wb", 0) as file:  # ssl takes only paths, and the disk may be full.
-        file.write(pem)
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    if sys.platform == "linux":
+        with os.fdopen(os.memfd_create("tls"), "wb", 0) as file:  # ssl takes only paths, and the disk may be full.
+            file.write(pem)
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    else:
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(pem)
+            context.load_cert_chain(file.name, password="")
     return context
 
 

@@ -9,17 +9,15 @@ from edge_bss.dimensions import MAX_TALKERS
 from edge_bss.wire.counts import DaemonRecord
 
 
-def install(app: web.Application, board: Board) -> None:
+def add_metrics_route(app: web.Application, board: Board) -> None:
     seconds_at: Counter[int | None] = Counter()  # A gauge scraped every 15 s would miss most speech.
 
     def tally(record: DaemonRecord, evidence: bytes) -> None:
         seconds_at[record.count and min(record.count, MAX_TALKERS)] += 1  # The vote can go higher.
 
     async def metrics(request: web.Request) -> web.Response:
-        from edge_bss.daemon.http.metrics_text import (  # Only a scraped board pays for the library.
-            CONTENT_TYPE,
-            exposition,
-        )
+        # Only a scraped board pays for the library.
+        from edge_bss.daemon.http.metrics_text import CONTENT_TYPE, exposition
 
         text = exposition(board.status(), board.thresholds.current.thresholds, seconds_at)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE})

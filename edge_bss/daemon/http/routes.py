@@ -10,7 +10,7 @@ from edge_bss.wire.pushes import Push, RevisionHistory, Rollback
 from edge_bss.wire.refusals import Refusal
 
 
-def install(app: web.Application, board: Board) -> None:
+def add_api_routes(app: web.Application, board: Board) -> None:
     async def healthz(request: web.Request) -> web.Response:
         state = board.engine.capture.state
         return reply({"state": state}, 200 if state == "running" else 503)

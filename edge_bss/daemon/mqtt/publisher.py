@@ -52,7 +52,7 @@ class _Publisher:
         if config.username:
             client.username_pw_set(config.username, config.password)
         if config.tls:
-            client.tls_set_context(_tls_context(config))
+            client.tls_set_context(tls_context(config))
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._on_loop(self._connected, reason)
         client.on_connect_fail = lambda *_: self._on_loop(self._not_connected, sys.exception())
         client.on_disconnect = lambda *_: self._on_loop(self._disconnected)
@@ -159,13 +159,15 @@ def _changes(payload: bytes) -> dict[str, Any]:
         raise Refusal("bad_request", f'{error}; send {{"noise_power": 0.02}} or noise_power=0.02') from None
 
 
-def _tls_context(config: MqttConfig) -> ssl.SSLContext:
+def tls_context(config: MqttConfig) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=config.ca_file)
+        context = ssl.create_default_context(cafile=config.ca_file)
     except OSError as error:
         raise EdgeBssError(f"mqtt.ca_file: cannot use {config.ca_file} ({error.strerror}); give a PEM file") from None
+    # From Python 3.13 the default refuses an authority without a key usage, which is what mosquitto-tls(7) makes.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
-def install(app: web.Application, board: Board) -> None:
-    if board.config.mqtt:
-        app.cleanup_ctx.append(_Publisher(board, board.config.mqtt).run)
+def add_publisher(app: web.Application, board: Board, config: MqttConfig) -> None:
+    app.cleanup_ctx.append(_Publisher(board, config).run)

@@ -14,11 +14,13 @@ from typing import TypeVar
 import msgspec
 
 from edge_bss.daemon.config.model import HistoryConfig
-from edge_bss.daemon.store.chunks import Chunk, ChunkFile
-from edge_bss.daemon.store.pages import CountsQuery, Line, PageCutter, chunk_of, lines_of, read_stamp
+from edge_bss.daemon.store.archive import Archive
+from edge_bss.daemon.store.chunks import Chunk, Line, chunk_of, lines_of, read_stamp
+from edge_bss.daemon.store.pages import CountsQuery, PageBuilder
 from edge_bss.daemon.store.sequence import Sequence
 from edge_bss.daemon.store.state import StateFolder
 from edge_bss.wire.counts import DaemonRecord, Page
+from edge_bss.wire.refusals import Refusal
 
 Result = TypeVar("Result")
 
@@ -30,27 +32,30 @@ EVIDENCE_BATCH = 60  # Losing evidence costs little, so it is written seldom.
 
 
 class History:
+    """A read that fails raises `Refusal`, so an answer never ends before the data do."""
+
     def __init__(self, state: StateFolder, config: HistoryConfig) -> None:
         self.run_id = secrets.token_hex(8)
-        self._file = ChunkFile(state, HISTORY_FILE, config.max_mb * 1e6)
-        self._evidence_file = ChunkFile(state, EVIDENCE_FILE, config.evidence_mb * 1e6)
+        self._records = Archive(state, HISTORY_FILE, config.max_mb * 1e6)
+        self._stored_evidence = Archive(state, EVIDENCE_FILE, config.evidence_mb * 1e6)
         self._evidence: deque[Chunk] = deque(maxlen=2 * EVIDENCE_BATCH if config.evidence_mb else 0)
         self._disk = ThreadPoolExecutor(1, "history")
         self._arrived = asyncio.Event()
         self._recent: list[Line] = []  # From the start of the first chunk that is not both full and saved.
 
-        with suppress(OSError):
-            if (state.path / HISTORY_FILE).stat().st_size == 0:  # SQLite would take it for a new one.
-                state.set_aside(HISTORY_FILE, "it is empty")
-        newest = self._file.newest()
-        self.last_seq = self._saved_seq = newest.last_seq if newest else 0
-        self.last_stamp = read_stamp(newest.data.splitlines()[-1]) if newest and newest.data else None
-        self.sequence = Sequence(state, self.last_seq)
+        try:
+            newest, readable = self._records.newest(), True
+        except Refusal:
+            newest, readable = None, False
+        self.last_stamp = read_stamp(newest.data.splitlines()[-1]) if newest else None
+        stored_seq = newest.last_seq if newest else 0
+        self.sequence = Sequence(state, stored_seq)
+        self.last_seq = self._saved_seq = stored_seq if readable else self.sequence.next - 1
         self._first_seq = self.sequence.next
 
     @property
     def used_bytes(self) -> int:
-        return self._file.used_bytes
+        return self._records.used_bytes
 
     @property
     def unsaved_records(self) -> int:
@@ -71,13 +76,18 @@ class History:
         await self._on_disk(self.sequence.reserve)
         lines = self._recent.copy()
         if lines and lines[-1].seq > self._saved_seq:
-            chunks = (chunk_of(lines[at : at + CHUNK_RECORDS]) for at in range(0, len(lines), CHUNK_RECORDS))
-            if await self._on_disk(lambda: self._file.save(chunks)):
+            chunks = [chunk_of(lines[at : at + CHUNK_RECORDS]) for at in range(0, len(lines), CHUNK_RECORDS)]
+            if await self._on_disk(lambda: self._records.save(chunks)):
                 self._saved_seq = lines[-1].seq
                 still_open = self._saved_seq + 1 - len(lines) % CHUNK_RECORDS
                 self._recent = [line for line in self._recent if line.seq >= still_open]
         if len(self._evidence) >= EVIDENCE_BATCH:
             await self._save_evidence()
+
+    async def restore_some(self) -> None:
+        """Go on copying back what is readable in damaged files."""
+        await self._on_disk(self._records.restore_some)
+        await self._on_disk(self._stored_evidence.restore_some)
 
     async def close(self) -> None:
         await self.save()
@@ -86,7 +96,7 @@ class History:
 
     async def page(self, query: CountsQuery) -> Page[msgspec.Raw]:
         """Waits up to `wait_s` if there is nothing yet to answer with."""
-        since, first_gap = await self._start_of(query)
+        since, gap_cause = await self._start_of(query)
         if since >= self.last_seq and query.wait_s:
             with suppress(TimeoutError):
                 async with asyncio.timeout(query.wait_s):
@@ -94,22 +104,25 @@ class History:
                         await self._arrived.wait()
 
         recent, newest = self._recent.copy(), self.last_seq
-        cutter = PageCutter(query, since, first_gap)
+        builder = PageBuilder(query, since, gap_cause)
         on_disk_until = recent[0].seq - 1 if recent else newest
-        if since < on_disk_until and not await self._on_disk(lambda: self._cut_stored(cutter, query, on_disk_until)):
-            return Page(cutter.records, cutter.since, self.run_id, more=cutter.since < newest)
-        cutter.take((line.seq, line.json) for line in recent)
-        return Page(cutter.records, cutter.since, self.run_id, more=cutter.full and cutter.since < newest)
+        if since < on_disk_until and not await self._on_disk(lambda: self._add_stored(builder, query, on_disk_until)):
+            return Page(builder.records, builder.since, self.run_id, more=builder.since < newest)
+        builder.take((line.seq, line.json) for line in recent)
+        return Page(builder.records, builder.since, self.run_id, more=builder.full and builder.since < newest)
 
-    async def evidence(self, since: int, until_seq: int, limit: int) -> list[tuple[DaemonRecord, bytes]]:
-        """The records after `since` that still have their evidence, in order."""
-        unsaved = [chunk for chunk in self._evidence if chunk.first_seq > since]
-        stored = await self._on_disk(lambda: self._evidence_file.read(since, limit))
-        chunks = {chunk.first_seq: chunk.data for chunk in stored + unsaved if chunk.data}
-        parts = [chunks[seq].partition(b"\n") for seq in sorted(chunks)[:limit] if seq <= until_seq]
+    async def evidence(self, since: int, until_seq: int) -> list[tuple[DaemonRecord, bytes]]:
+        """The records after `since` and up to `until_seq` that still have their evidence, in order."""
+        chunks = {chunk.first_seq: chunk.data for chunk in self._evidence if chunk.first_seq > since}
+        while since < until_seq:
+            stored = await self._on_disk(partial(self._stored_evidence.read, since, until_seq - since))
+            chunks |= {chunk.first_seq: chunk.data for chunk in stored}
+            since = stored[-1].last_seq if stored else until_seq
+        parts = [chunks[seq].partition(b"\n") for seq in sorted(chunks) if seq <= until_seq]
         return [(msgspec.json.decode(json, type=DaemonRecord), evidence) for json, _, evidence in parts]
 
-    async def _start_of(self, query: CountsQuery) -> tuple[int, str | None]:
+    async def _start_of(self, query: CountsQuery) -> tuple[int, str]:
+        """The `seq` after which to begin, and the cause to give if a gap follows it."""
         if query.since is not None:
             # A cursor from another run lies among this run's numbers only if the state could not be saved.
             if query.run_id not in (None, self.run_id) and query.since >= self._first_seq:
@@ -120,38 +133,44 @@ class History:
         # A record is a second, so within this run the wall clock is not needed, and its jumps do no harm.
         since = self.sequence.next - 1 - math.ceil(query.last_s)
         if since >= self._first_seq - 1:
-            return min(since, self.last_seq), None
-        return await self._on_disk(partial(self._seq_at_seconds_ago, query.last_s)), None
+            return min(since, self.last_seq), "lost"
+        return await self._on_disk(partial(self._seq_at_seconds_ago, query.last_s)), "lost"
 
     def _seq_at_seconds_ago(self, seconds: float) -> int:
         now = time.time()
-        first = (self._file.span(now - seconds, now) or [self._first_seq])[0]
-        lines = lines_of(self._file.read(first - 1, 1))
+        first = (self._records.span(now - seconds, now) or [self._first_seq])[0]
+        lines = lines_of(self._records.read(first - 1, 1))
         first = next((seq for seq, json in lines if read_stamp(json).unix_s >= now - seconds), first)
-        return min(first - 1, self._first_seq - 1, self.last_seq)
+        return min(self._stored_before(min(first, self._first_seq)), self.last_seq)
 
-    def _cut_stored(self, cutter: PageCutter, query: CountsQuery, until_seq: int) -> bool:
+    def _stored_before(self, seq: int) -> int:
+        """Starting after the record that is really there shows a gap at the very start of a chosen time."""
+        before = self._records.last_before(seq)
+        return min(before.last_seq, seq - 1) if before else seq - 1
+
+    def _add_stored(self, builder: PageBuilder, query: CountsQuery, until_seq: int) -> bool:
         """Whether nothing more on the card can match."""
         if query.times:
-            first, last = self._file.span(*query.times) or (until_seq + 1, until_seq)
-            cutter.skip_to(min(first - 1, until_seq))
-            if cutter.since >= last:
-                cutter.skip_to(until_seq)
+            first, last = self._records.span(*query.times) or (until_seq + 1, until_seq)
+            if builder.since < first - 1:
+                builder.skip_to(min(self._stored_before(first), until_seq))
+            if builder.since >= last or first > until_seq:
+                builder.skip_to(min(self._stored_before(until_seq + 1), until_seq))
                 return True
-        elif cutter.since + 1 < (self._file.oldest_seq() or 0):
-            cutter.blame("expired")
-        since, wanted = cutter.since, query.limit // CHUNK_RECORDS + 2
-        chunks = self._file.read(since, wanted)
-        cutter.take(lines_of(chunks))
-        if len(chunks) == wanted and cutter.since == since:  # All are damaged.
-            cutter.since = max(chunks[-1].first_seq, since + 1)
-        return not cutter.full and len(chunks) < wanted
+        chunks = self._records.read(builder.since, query.limit // CHUNK_RECORDS + 2)
+        missing = chunks and chunks[0].first_seq > builder.since + 1
+        if missing and builder.gap_cause == "lost" and self._records.has_expired(builder.since + 1):
+            builder.gap_cause = "expired"
+        builder.take(lines_of(chunks))
+        return not builder.full and (not chunks or builder.since >= until_seq)
 
     async def _save_evidence(self) -> None:
-        if batch := list(self._evidence):
-            await self._on_disk(lambda: self._evidence_file.save(batch))
-            while self._evidence and self._evidence[0].first_seq <= batch[-1].first_seq:
-                self._evidence.popleft()
+        batch = list(self._evidence)
+        if not batch:
+            return
+        saved = await self._on_disk(lambda: self._stored_evidence.save(batch))
+        while saved and self._evidence and self._evidence[0].first_seq <= batch[-1].first_seq:
+            self._evidence.popleft()
 
     async def _on_disk(self, work: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._disk, work)

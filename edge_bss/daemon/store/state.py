@@ -49,6 +49,7 @@ class StateFolder:
         self.path = path
         self._problems = problems
         self._immovable: set[str] = set()
+        self._postponed: dict[str, tuple[bytes, bytes | None]] = {}  # What to write, and what was there.
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -69,18 +70,18 @@ class StateFolder:
             for draft in self.path.glob(".*.draft"):
                 with suppress(OSError):
                     draft.unlink()
-            for kept in self.path.glob("*.damaged-*"):
-                self._report_kept(kept, "was found damaged earlier")
             yield
 
     def read(self, name: str, parse: Callable[[bytes], Parsed]) -> Parsed | None:
         """None if the file is missing, or damaged, which `parse` says with a ValueError."""
+        for kept in self.damaged_copies(name):
+            self._report_kept(kept, "was found damaged earlier")
         try:
             return parse((self.path / name).read_bytes())
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
-            self.set_aside(name, error.strerror or "" if isinstance(error, OSError) else str(error))
+            self._set_aside(name, error.strerror or "" if isinstance(error, OSError) else str(error))
             return None
 
     def write(self, name: str, content: bytes) -> bool:
@@ -95,7 +96,49 @@ class StateFolder:
         self.report_saved(name)
         return True
 
-    def set_aside(self, name: str, cause: str) -> None:
+    def write_when_possible(self, name: str, content: bytes) -> None:
+        """For what is written only at a start. If the disk refuses, `retry_writes` goes on trying."""
+        if not self.write(name, content):
+            self._postponed[name] = content, self._content(name)
+
+    def retry_writes(self) -> None:
+        for name, (content, before) in list(self._postponed.items()):
+            replaced_by_user = self._content(name) not in (before, None)
+            if replaced_by_user or self.write(name, content):
+                del self._postponed[name]
+                self._immovable.discard(name)
+                self.report_saved(name)
+
+    def damaged_copies(self, name: str) -> list[Path]:
+        """The oldest first."""
+        numbered = {path: path.name.rpartition("-")[2] for path in self.path.glob(f"{name}.damaged-*")}
+        return sorted((path for path in numbered if numbered[path].isdecimal()), key=lambda path: int(numbered[path]))
+
+    def move_aside(self, name: str) -> Path:
+        kept = next(path for number in count(1) if not (path := self.path / f"{name}.damaged-{number}").exists())
+        return (self.path / name).rename(kept)
+
+    def has_problem(self, key: str) -> bool:
+        return bool(self._problems.messages(STORAGE + key))
+
+    def report(self, key: str, message: str) -> None:
+        self._problems.report(STORAGE + key, message)
+
+    def report_unsaved(self, name: str, cause: str) -> None:
+        remedy = (
+            "Close the program that has it open" if "locked" in cause else "Free some space, or make the disk writable"
+        )
+        self.report(name, f"Cannot save {self.path / name}: {cause}. {remedy}.")
+
+    def report_saved(self, name: str) -> None:
+        self._problems.clear(STORAGE + name)
+
+    def _content(self, name: str) -> bytes | None:
+        with suppress(OSError):
+            return (self.path / name).read_bytes()
+        return None
+
+    def _set_aside(self, name: str, cause: str) -> None:
         try:
             self._move(name, f"was damaged ({cause})")
         except OSError as error:
@@ -106,20 +149,9 @@ class StateFolder:
                 "going on without it. Make the disk writable.",
             )
 
-    def report(self, key: str, message: str) -> None:
-        self._problems.report(STORAGE + key, message)
-
-    def report_unsaved(self, name: str, cause: str) -> None:
-        self.report(name, f"Cannot save {self.path / name}: {cause}. Free some space, or make the disk writable.")
-
-    def report_saved(self, name: str) -> None:
-        self._problems.clear(STORAGE + name)
-
     def _move(self, name: str, what: str) -> None:
-        kept = next(path for number in count(1) if not (path := self.path / f"{name}.damaged-{number}").exists())
-        (self.path / name).rename(kept)
+        self._report_kept(self.move_aside(name), what)
         self._immovable.discard(name)
-        self._report_kept(kept, what)
 
     def _report_kept(self, kept: Path, what: str) -> None:
         self.report(

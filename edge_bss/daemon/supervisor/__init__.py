@@ -1,1 +1,1 @@
-"""The process that owns the network and the disk, and keeps an engine running."""
+"""The supervisor's core: it keeps an engine running, and turns what that reports into records and a status."""

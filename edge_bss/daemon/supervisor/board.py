@@ -22,7 +22,7 @@ _MOST_UNSAVED = 60  # Records are saved every few seconds.
 def _board_id(state: StateFolder) -> str:
     if not (board_id := state.read(BOARD_ID_FILE, lambda content: bytes.fromhex(content.decode()).hex())):
         board_id = secrets.token_hex(8)
-        state.write(BOARD_ID_FILE, f"{board_id}\n".encode())
+        state.write_when_possible(BOARD_ID_FILE, f"{board_id}\n".encode())
     return board_id
 
 

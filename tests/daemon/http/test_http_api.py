@@ -166,7 +166,7 @@ def test_idle_stuck_and_many_clients_cost_no_audio_and_lock_no_one_out(daemon):
 
 
 def test_the_reference_pages_examples_run(shared_daemon):
-    page = (Path(__file__).parents[2] / "docs/http-api.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/http-api.md").read_text()
     examples = re.findall(r"```sh\n(curl .*?)```", page, re.DOTALL)
     assert len(examples) >= 7
     environment = {**shared_daemon.environment, "URL": shared_daemon.url, "TOKEN": shared_daemon.token}

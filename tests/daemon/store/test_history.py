@@ -1,7 +1,6 @@
-"""The stored records and revisions, on real files but without a daemon."""
+"""The stored records, on real files but without a daemon."""
 
 import asyncio
-import json
 import random
 import sqlite3
 import time
@@ -11,24 +10,11 @@ import msgspec
 import pytest
 
 from edge_bss.daemon.config.model import HistoryConfig
-from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.store.chunks import ChunkFile
+from edge_bss.daemon.store.archive import Archive
+from edge_bss.daemon.store.chunks import Line, chunk_of
 from edge_bss.daemon.store.history import HISTORY_FILE, MAX_UNSAVED_RECORDS, History
-from edge_bss.daemon.store.pages import CountsQuery, Line, chunk_of
-from edge_bss.daemon.store.revisions import THRESHOLDS_FILE, ThresholdStore
-from edge_bss.daemon.store.state import StateFolder
 from edge_bss.wire.counts import DaemonRecord
-from edge_bss.wire.pushes import Push
-
-
-@pytest.fixture
-def problems():
-    return Problems()
-
-
-@pytest.fixture
-def state(tmp_path, problems):
-    return StateFolder(tmp_path, problems)
+from tools.rig.history import gaps, read_history
 
 
 def add(history, unix_s=0.0, evidence=b"", votes=()):
@@ -46,23 +32,6 @@ def filled(state, records, **config):
     return history
 
 
-def read(history, **query):
-    async def pages():
-        records = []
-        while True:
-            page = await history.page(CountsQuery(**query))
-            records += [json.loads(bytes(raw)) for raw in page.records]
-            if not page.more:
-                return records
-            query.update(since=page.next_since, run_id=page.run_id, last_s=None)
-
-    return asyncio.run(pages())
-
-
-def gaps(records):
-    return [(record["seq"], record["gap"]["cause"]) for record in records if "gap" in record]
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_pages_hold_exactly_what_was_asked_for_across_saves_restarts_and_clock_jumps(state, seed):
     rng, history, added, now = random.Random(seed), History(state, HistoryConfig()), [], 1e6
@@ -75,10 +44,10 @@ def test_pages_hold_exactly_what_was_asked_for_across_saves_restarts_and_clock_j
         elif rng.random() < 0.7:
             asyncio.run(history.save())
         since, limit = rng.randrange(len(added) + 2), rng.choice([7, 60, 61, 1000])
-        records = read(history, since=since, limit=limit)
+        records = read_history(history, since=since, limit=limit)
         assert [record["seq"] for record in records] == [seq for seq, _ in added if seq > since]
         start = rng.choice(added)[1] + rng.choice([0, -50, 1e4])
-        timed = read(history, from_unix_s=start, until_unix_s=start + 150, limit=limit)
+        timed = read_history(history, from_unix_s=start, until_unix_s=start + 150, limit=limit)
         assert [record["seq"] for record in timed] == [seq for seq, at in added if start <= at < start + 150]
         assert not gaps(records + timed)
 
@@ -90,11 +59,11 @@ def test_the_last_seconds_reach_into_earlier_runs(state):
     asyncio.run(history.close())
     history = History(state, HistoryConfig())
     add(history, time.time())
-    assert [record["seq"] for record in read(history, last_s=3600)] == [3, 4, 5]
+    assert [record["seq"] for record in read_history(history, last_s=3600)] == [3, 4, 5]
 
 
 def test_the_oldest_records_make_room_and_leave_a_gap(state):
-    records = read(filled(state, 3000, max_mb=0.1))
+    records = read_history(filled(state, 3000, max_mb=0.1))
     assert 300 < len(records) < 1500
     assert gaps(records) == [(records[0]["seq"], "expired")]
     assert records[-1]["seq"] == 3000
@@ -104,7 +73,7 @@ def test_a_damaged_chunk_is_a_gap_and_a_problem(state, problems):
     history = filled(state, 600)
     with closing(sqlite3.connect(state.path / HISTORY_FILE)) as database, database:
         database.execute("UPDATE chunks SET data = x'00' WHERE first_seq BETWEEN 61 AND 301")
-    records = read(history, limit=10)
+    records = read_history(history, limit=10)
     assert (len(records), gaps(records)) == (300, [(361, "lost")])
     assert "damaged" in problems.messages()[0]
 
@@ -119,7 +88,7 @@ def test_any_damage_to_the_file_leaves_a_history_that_works(state, seed):
             damaged[page + rng.choice([rng.randrange(120), rng.randrange(3900, 4096)])] = rng.randrange(256)
         (state.path / HISTORY_FILE).write_bytes(damaged[: rng.choice([None, None, None, 0, 9000])])
         history = filled(state, 1)
-        assert read(history, from_unix_s=0)[-1]["seq"] == read(history)[-1]["seq"] == history.last_seq
+        assert read_history(history, from_unix_s=0)[-1]["seq"] == read_history(history)[-1]["seq"] == history.last_seq
 
 
 def test_records_that_cannot_be_saved_are_held_only_up_to_a_limit(state):
@@ -127,14 +96,19 @@ def test_records_that_cannot_be_saved_are_held_only_up_to_a_limit(state):
     for _ in range(MAX_UNSAVED_RECORDS + 1):
         add(history)
     assert history.unsaved_records <= MAX_UNSAVED_RECORDS
-    assert gaps(read(history)) == [(121, "lost")]
+    assert gaps(read_history(history)) == [(121, "lost")]
 
 
 def test_a_follower_is_told_when_the_numbers_begin_again(state):
     history = filled(state, 5)
-    assert gaps(records := read(history, since=500, run_id="an earlier run")) == [(1, "reset")]
+    assert gaps(records := read_history(history, since=500, run_id="an earlier run")) == [(1, "reset")]
     assert len(records) == 5
-    assert read(history, since=500) == []
+    assert read_history(history, since=500) == []
+
+
+def test_a_follower_is_told_of_a_reset_rather_than_of_what_has_expired_since(state):
+    records = read_history(filled(state, 3000, max_mb=0.1), since=500, run_id="an earlier run")
+    assert gaps(records) == [(records[0]["seq"], "reset")]
 
 
 def test_numbers_are_not_reused_after_a_crash_even_if_their_file_is_lost(state):
@@ -145,8 +119,8 @@ def test_numbers_are_not_reused_after_a_crash_even_if_their_file_is_lost(state):
 
 def test_fields_of_other_releases_pass_through(state):
     line = b'{"seq":1,"run_id":"a","unix_s":5,"time_s":3,"count":0,"votes":[],"health":"ok","novel":[1]}'
-    ChunkFile(state, HISTORY_FILE, 1e6).save([chunk_of([Line(1, 5, line)])])
-    (record,) = read(History(state, HistoryConfig()), from_unix_s=0)
+    Archive(state, HISTORY_FILE, 1e6).save([chunk_of([Line(1, 5, line)])])
+    (record,) = read_history(History(state, HistoryConfig()), from_unix_s=0)
     assert record["novel"] == [1]
     assert msgspec.convert(record, DaemonRecord).seq == 1
 
@@ -155,7 +129,7 @@ def test_a_history_in_a_later_format_is_left_alone(state, problems):
     with closing(sqlite3.connect(state.path / HISTORY_FILE)) as database:
         database.execute("PRAGMA user_version = 2")
     before = (state.path / HISTORY_FILE).read_bytes()
-    assert len(read(filled(state, 5))) == 5
+    assert len(read_history(filled(state, 5))) == 5
     assert (state.path / HISTORY_FILE).read_bytes() == before
     assert "later release" in problems.messages()[0]
 
@@ -166,26 +140,5 @@ def test_evidence_comes_from_the_card_and_from_memory(state):
         add(history, evidence=b"\n" * number)
         if number == 60:
             asyncio.run(history.save())
-    found = asyncio.run(history.evidence(since=55, until_seq=65, limit=100))
+    found = asyncio.run(history.evidence(since=55, until_seq=65))
     assert [(record.seq, len(evidence)) for record, evidence in found] == [(seq, seq) for seq in range(56, 66)]
-
-
-def test_a_push_outlasts_the_configuration_until_that_is_edited(state):
-    def start(**configured):
-        return ThresholdStore(state, configured, "room", None)
-
-    asyncio.run(start(mu=0.1).push(Push(thresholds={"mu": 0.2, "eta": 0.3})))
-    unchanged, edited = start(mu=0.1).current, start(mu=0.4).current
-    assert (unchanged.revision, unchanged.thresholds["mu"]) == (1, 0.2)
-    assert (edited.revision, edited.thresholds["mu"], edited.thresholds["eta"]) == (2, 0.4, 0.3)
-
-
-def test_thresholds_of_another_release_open(state):
-    revision = {"revision": 4, "unix_s": 0, "thresholds": {"mu": 0.5, "retired": 1}, "novel": 1}
-    (state.path / THRESHOLDS_FILE).write_text(json.dumps({"version": 1, "configured": {}, "revisions": [revision]}))
-    thresholds = ThresholdStore(state, {}, "room", None).current.thresholds
-    assert (thresholds["mu"], thresholds["noise_power"], "retired" in thresholds) == (0.5, 0.01, False)
-
-
-def test_revision_numbers_go_on_after_the_file_is_lost(state):
-    assert ThresholdStore(state, {}, "room", last_used_revision=7).current.revision == 8

@@ -1,5 +1,6 @@
 """Starting, stopping, being killed, and talking to systemd."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,11 @@ from contextlib import suppress
 
 import soundfile
 
+from edge_bss.compiler.bundle import write_bundle
+from edge_bss.compiler.cache import cached_kernels
+from edge_bss.compiler.targets import Target
+from edge_bss.runtime.stream.processor import kernel_keys
+from edge_bss.runtime.stream.stages import Setup
 from tools.rig import Daemon, alive, until
 from tools.rig.kills import KillTrial
 
@@ -109,7 +115,41 @@ def test_a_bad_input_or_bundle_ends_the_daemon_with_the_cause(tmp_path, talk, ed
 
 
 def test_the_supervisor_imports_neither_numpy_nor_iree():
-    code = "import sys, edge_bss.cli.commands.run, edge_bss.daemon.supervisor.process; print(*sys.modules)"
+    code = "import sys, edge_bss.cli.commands.run, edge_bss.daemon.service; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "aiohttp" in modules
     assert not {"numpy", "iree", "jax", "pyaudio"} & set(modules)
+
+
+def test_the_engine_runs_where_there_is_no_prctl(daemon_on, card, tmp_path):
+    (hooks := tmp_path / "hooks").mkdir()
+    (hooks / "sitecustomize.py").write_text(
+        "import ctypes, sys\n"
+        "if sys.orig_argv[-1].endswith('engine'):\n"
+        "    import edge_bss.daemon.engine.loop, edge_bss.api\n"
+        "    sys.platform, ctypes.CDLL.prctl = 'freebsd14', None\n"
+    )
+    with daemon_on("--device", "vmic", environment={"PYTHONPATH": str(hooks)}) as daemon:
+        daemon.until(lambda: daemon.status()["capture"]["state"] != "starting")
+        assert daemon.healthy(), daemon.log
+        engine = daemon.engine
+    until(lambda: not alive(engine), "the engine to follow its supervisor")
+
+
+def test_a_board_whose_package_has_another_window_names_a_remedy_that_needs_no_compiler_there(
+    tmp_path, talk, edge_bss_command
+):
+    soundfile.write(tmp_path / "talk.wav", talk, 16000)
+    setup = Setup(mics=4, window_s=3)
+    write_bundle(tmp_path / "bundle", cached_kernels(kernel_keys(setup), Target.named("pc")), Target.named("pc"))
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, edge_bss.runtime.machine.bundle as bundle\n"
+        "bundle.INSTALLED_BUNDLE = pathlib.Path(__file__).with_name('bundle')\n"
+    )
+    as_a_board = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    run = ("run", "--listen", "127.0.0.1:0", "--state-dir", "state", "--input", "talk.wav")
+    assert "valid" in edge_bss_command(*run, "--check", env=as_a_board).stdout
+    for check in ([], ["--check"]):
+        said = edge_bss_command(*run, "--window", 1, *check, fails=True, env=as_a_board).stderr
+        assert "processing.window_s" in said and "on a PC run `edge-bss package`" in said
+        assert "edge-bss compile" not in said

@@ -2,26 +2,36 @@
 
 import json
 import re
+import socket
+import ssl
 from contextlib import closing
 from pathlib import Path
 
 import jinja2
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_bss.daemon.config.file import load_config
 from edge_bss.daemon.config.mqtt import MqttConfig
 from edge_bss.daemon.mqtt.discovery import discovery_messages, topic_level
+from edge_bss.daemon.mqtt.publisher import tls_context
 from edge_bss.errors import EdgeBssError
-from tests.host.broker import PASSWORD, USER, Broker
 from tools.rig import Daemon, until
+from tools.rig.broker import PASSWORD, USER, Broker
 
 
 @pytest.fixture
 def broker(tmp_path):
     with closing(Broker(tmp_path / "broker")) as broker:
         yield broker
+
+
+@pytest.fixture(scope="module")
+def two_talkers(tmp_path_factory, talk):
+    soundfile.write(path := tmp_path_factory.mktemp("scene") / "two.wav", talk, 16000)
+    return path
 
 
 def board(tmp_path, scene, name="den", **settings):
@@ -93,6 +103,26 @@ def test_home_assistant_sets_thresholds_over_tls_where_that_is_allowed(broker, t
             until(lambda: next_payload(latest, "edge-bss/den/availability") == "offline")
 
 
+def test_an_authority_made_as_mosquitto_says_is_trusted_under_the_defaults_of_python_3_13(broker, monkeypatch):
+    def strict_default(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    def shake_hands(context, name="127.0.0.1"):
+        with socket.create_connection(("127.0.0.1", broker.tls_port)) as plain:
+            context.wrap_socket(plain, server_hostname=name).close()
+
+    broker.start()
+    monkeypatch.setattr(ssl, "create_default_context", strict_default)
+    with pytest.raises(ssl.SSLCertVerificationError):
+        shake_hands(strict_default(cafile=broker.ca_file))
+    context = tls_context(MqttConfig(host="127.0.0.1", tls=True, ca_file=str(broker.ca_file)))
+    shake_hands(context)
+    with pytest.raises(ssl.SSLCertVerificationError, match="mismatch"):
+        shake_hands(context, "another-name")
+
+
 @pytest.mark.parametrize("fault", ["mqtt.password", "mqtt.ca_file"])
 def test_a_wrong_password_or_an_unknown_certificate_is_named(broker, tmp_path, two_talkers, fault):
     broker.start()
@@ -112,7 +142,7 @@ def test_what_home_assistant_makes_of_a_state(count, health, shown):
 
 
 def test_the_example_automations_use_entities_that_are_announced():
-    example = (Path(__file__).parents[2] / "deploy/examples/home-assistant/automations.yaml").read_text()
+    example = (Path(__file__).parents[3] / "deploy/examples/home-assistant/automations.yaml").read_text()
     messages = discovery_messages(MqttConfig(host="localhost"), "meeting-room", {})
     announced = {f"{topic.split('/')[1]}.meeting_room_{entity['name'].lower()}" for topic, entity in messages.items()}
     assert set() < set(re.findall(r"\w*sensor\.\w+", example)) <= announced

@@ -1,14 +1,16 @@
 """What arrays do in the field, done to real PyAudio by a virtual one."""
 
-import time
 from itertools import pairwise
 
 import numpy as np
 import pytest
 import soxr
 
+from tools.rig.daemon import hold_fault
 from tools.rig.tampering import Tampering
 from tools.scenes import compose, throughout
+
+LONGER_THAN_A_CARDS_BUFFER_S = 0.7
 
 
 def assert_one_record_a_second(records):
@@ -122,7 +124,7 @@ def test_an_overrun_is_counted_and_shows_as_a_gap(daemon):
     daemon.next_record()
     since, engine = daemon.status()["last_seq"], daemon.engine
     engine.suspend()
-    time.sleep(0.7)
+    hold_fault(LONGER_THAN_A_CARDS_BUFFER_S)
     engine.resume()
     daemon.until(lambda: daemon.status()["capture"]["overruns"])
     gaps = daemon.until(lambda: [record["gap"] for record in daemon.records(since=since) if "gap" in record])
@@ -144,7 +146,7 @@ def test_a_reference_from_a_second_card_with_its_own_rate_and_clock_cancels_the_
         assert slips <= 2 * (capture["overruns"] + capture["dropped_blocks"])
 
         loopback.mark("freeze")  # It loses audio and the array does not, so the reference has to slip.
-        time.sleep(0.7)
+        hold_fault(LONGER_THAN_A_CARDS_BUFFER_S)
         loopback.mark("freeze", present=False)
         assert daemon.next_record(lambda record: record["health"] in ("realigning", "stalled"))["count"] is None
         daemon.next_record(lambda record: record.get("echo", {}).get("reduction_db", 0) > 15)

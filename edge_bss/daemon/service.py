@@ -1,4 +1,4 @@
-"""The daemon's main process. It owns the network and the disk, and imports neither NumPy nor IREE."""
+"""Puts the supervisor process together. It owns the network and the disk, and imports neither NumPy nor IREE."""
 
 import asyncio
 import logging
@@ -10,16 +10,17 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from edge_bss.daemon.calibration import route as calibration
+from edge_bss.daemon.calibration.route import add_calibration_route
 from edge_bss.daemon.config.address import ADDRESS_FILE, Address
 from edge_bss.daemon.config.file import state_dir_of
 from edge_bss.daemon.config.model import Config
 from edge_bss.daemon.fifo import hold_open
-from edge_bss.daemon.http import metrics, routes
 from edge_bss.daemon.http.access import Tokens
 from edge_bss.daemon.http.certificate import server_context
 from edge_bss.daemon.http.listener import Listener
+from edge_bss.daemon.http.metrics import add_metrics_route
 from edge_bss.daemon.http.middleware import MAX_BODY_BYTES, guard
+from edge_bss.daemon.http.routes import add_api_routes
 from edge_bss.daemon.problems import Problems, log
 from edge_bss.daemon.store.history import SAVE_EVERY_S
 from edge_bss.daemon.store.state import StateFolder
@@ -39,14 +40,14 @@ def supervise(config: Config, engine_command: Sequence[str]) -> None:
         asyncio.run(_serve(Board(config, state, problems, engine_command), state, listener))
 
 
-def _install_features(app: web.Application, board: Board) -> None:
-    routes.install(app, board)
-    metrics.install(app, board)
-    calibration.install(app, board)
+def _add_features(app: web.Application, board: Board) -> None:
+    add_api_routes(app, board)
+    add_metrics_route(app, board)
+    add_calibration_route(app, board)
     if board.config.mqtt:
-        from edge_bss.daemon.mqtt import publisher as mqtt  # Only a board with a broker pays for paho.
+        from edge_bss.daemon.mqtt.publisher import add_publisher  # Only a board with a broker pays for paho.
 
-        mqtt.install(app, board)
+        add_publisher(app, board, board.config.mqtt)
 
 
 async def _serve(board: Board, state: StateFolder, listener: Listener) -> None:
@@ -56,14 +57,14 @@ async def _serve(board: Board, state: StateFolder, listener: Listener) -> None:
     address = listener.address
     tls = None if address.ip.is_loopback else server_context(state, address)
     app = web.Application(middlewares=[guard(Tokens(state)), listener.middleware], client_max_size=MAX_BODY_BYTES)
-    _install_features(app, board)
+    _add_features(app, board)
     runner = web.AppRunner(app, access_log=None, auto_decompress=False, handler_cancellation=True)
     await runner.setup()
     if state.read(ADDRESS_FILE, bytes) != (line := f"{address}\n".encode()):
-        state.write(ADDRESS_FILE, line)
+        state.write_when_possible(ADDRESS_FILE, line)
     log.info("Listening on %s. The token is in %s.", address.url, state.path / "token")
     try:
-        await _run_until(stop, board, listener, runner, tls)
+        await _run_until(stop, board, state, listener, runner, tls)
     finally:
         systemd.notify("STOPPING=1")
         await board.history.close()
@@ -72,11 +73,21 @@ async def _serve(board: Board, state: StateFolder, listener: Listener) -> None:
 
 
 async def _run_until(
-    stop: asyncio.Event, board: Board, listener: Listener, runner: web.AppRunner, tls: ssl.SSLContext | None
+    stop: asyncio.Event,
+    board: Board,
+    state: StateFolder,
+    listener: Listener,
+    runner: web.AppRunner,
+    tls: ssl.SSLContext | None,
 ) -> None:
     """A job that fails ends the daemon, for systemd to start again, rather than leave it half alive."""
     assert runner.server
-    jobs = [board.engine.run(), listener.serve(runner.server, tls), _tidy(board, listener), _tell_systemd(board)]
+    jobs = [
+        board.engine.run(),
+        listener.serve(runner.server, tls),
+        _maintain(board, state, listener),
+        _tell_systemd(board),
+    ]
     if board.config.output and board.config.output.path not in (None, "-"):
         jobs.append(hold_open(str(board.config.output.path)))
     tasks = [asyncio.ensure_future(job) for job in (*jobs, stop.wait())]
@@ -88,11 +99,13 @@ async def _run_until(
         task.result()
 
 
-async def _tidy(board: Board, listener: Listener) -> None:
+async def _maintain(board: Board, state: StateFolder, listener: Listener) -> None:
     while True:
         await asyncio.sleep(SAVE_EVERY_S)
         await board.history.save()
         await board.thresholds.retry_saving()
+        await asyncio.to_thread(state.retry_writes)
+        await board.history.restore_some()
         listener.close_idle()
 
 

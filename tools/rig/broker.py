@@ -10,14 +10,22 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge_bss.daemon.config.address import Address
-from edge_bss.daemon.http.certificate import TLS_FILE, certificate_in, server_context
-from edge_bss.daemon.problems import Problems
-from edge_bss.daemon.store.state import StateFolder
 from tools.rig import until
 from tools.rig.boards import reserved_port
 
 USER, PASSWORD = "board", "open sesame"
+
+
+def _make_certificates(folder):
+    """An authority with no key usage, as the steps of mosquitto-tls(7) give, and the broker's certificate from it."""
+    (folder / "names").write_text("subjectAltName = IP:127.0.0.1\n")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for step in (
+        f"req -new -x509 -days 2 -extensions v3_ca {key} -subj /CN=authority -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=broker -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -days 2 -extfile names -out server.crt",
+    ):
+        subprocess.run(["openssl", *step.split()], cwd=folder, check=True, capture_output=True)
 
 
 class Broker:
@@ -26,13 +34,13 @@ class Broker:
         self._config, self._process = folder / "mosquitto.conf", None
         with reserved_port() as plain, reserved_port() as secure:
             self.port, self.tls_port = plain.getsockname()[1], secure.getsockname()[1]
-        server_context(StateFolder(folder, Problems()), Address.parse("127.0.0.1:0"))
         self.ca_file = folder / "ca.crt"
-        self.ca_file.write_text(certificate_in((folder / TLS_FILE).read_bytes()))
+        _make_certificates(folder)
         subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", USER, PASSWORD], check=True)
         self._config.write_text(
             f"user {getpass.getuser()}\npassword_file {folder / 'passwords'}\nlistener {self.port} 127.0.0.1\n"
-            f"listener {self.tls_port} 127.0.0.1\ncertfile {self.ca_file}\nkeyfile {folder / TLS_FILE}\n"
+            f"listener {self.tls_port} 127.0.0.1\ncertfile {folder / 'server.crt'}\n"
+            f"keyfile {folder / 'server.key'}\n"
         )
 
     def start(self):

@@ -10,7 +10,9 @@ from edge_bss.daemon.problems import Problems
 from edge_bss.daemon.store.state import StateFolder
 from edge_bss.daemon.supervisor.board import Board
 from edge_bss.wire.counts import DaemonRecord
+from edge_bss.wire.pairing import Pairing
 from tools.rig.daemon import RUN
+from tools.rig.history import PAST_COUNTS, gaps, overwrite, past_records, write_history
 from tools.rig.tampering import Tampering, beside, namespaces_work, with_own_mounts
 
 needs_namespaces = pytest.mark.skipif(not namespaces_work(), reason="needs user namespaces")
@@ -43,6 +45,42 @@ def test_a_full_disk_stops_nothing_and_the_records_are_saved_once_there_is_room(
         assert daemon.status()["storage"]["history_bytes"]
         assert [record["seq"] for record in daemon.records()][:3] == [1, 2, 3]
         assert daemon.request(*PUSH)[0] == 200
+
+
+@needs_namespaces
+def test_a_first_start_on_a_full_disk_saves_its_tokens_and_certificate_once_there_is_room(
+    daemon_on, edge_bss_command, tmp_path
+):
+    (state := tmp_path / "state").mkdir()
+    fill = f"mount -t tmpfs -o size=1m tmpfs '{state}' && head -c 1048576 /dev/zero > '{state}/filler'"
+    command = with_own_mounts(fill, ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *RUN])
+    with daemon_on("--device", "unplugged", "--listen", "0.0.0.0:8750", command=command) as daemon:
+        inside = Path(f"/proc/{daemon.process.pid}/root{state}")
+        assert not (inside / "token").exists()
+        (inside / "filler").unlink()
+        names = {"token", "token-read-only", "tls.pem", "board-id", "address", "sequence.json", "thresholds.json"}
+        daemon.until(lambda: names <= {path.name for path in inside.iterdir()}, "the files", 60)
+
+        pair = ("pair", "--state-dir", inside)
+        (tmp_path / "board.pem").write_text(edge_bss_command(*pair, "--certificate").stdout)
+        token = Pairing.parse(edge_bss_command(*pair).stdout).token
+        curl = ["curl", "-sSf", "--noproxy", "*", "--oauth2-bearer", token, "--cacert", tmp_path / "board.pem"]
+        done = beside(daemon.process, *curl, "--connect-to", "::127.0.0.1:8750", "https://edge-bss/v1/status")
+        assert (inside / "board-id").read_text().strip() in done.stdout, done.stderr
+
+
+@needs_namespaces
+def test_a_damaged_history_is_served_from_a_read_only_disk_and_mended_once_that_is_writable(daemon_on, tmp_path):
+    write_history(state := tmp_path / "state", past_records())
+    overwrite(state / "history.sqlite", 0, bytes(4096))
+    (state / "token").write_text("t" * 32)
+    command = with_own_mounts(f"mount --bind -o ro '{state}' '{state}'", RUN)
+    with daemon_on("--device", "unplugged", command=command) as daemon:
+        before = daemon.records(until_unix_s=1.71e9)
+        assert ([record["count"] for record in before], gaps(before)) == (PAST_COUNTS, [])
+        assert beside(daemon.process, "mount", "-o", "remount,bind,rw", state, kind="--mount").returncode == 0
+        daemon.until(lambda: any("has been copied back. Delete" in it for it in daemon.status()["problems"]))
+        assert daemon.records(until_unix_s=1.71e9) == before
 
 
 @needs_namespaces

@@ -5,14 +5,16 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_bss.daemon.config.file import check_source, load_config
 from edge_bss.daemon.http.metrics_text import exposition
 from edge_bss.wire.records import Echo
+from edge_bss.wire.status import Status
 
-EXAMPLES = Path(__file__).parents[2] / "deploy" / "examples"
+EXAMPLES = Path(__file__).parents[3] / "deploy" / "examples"
 
 
 def promtool(*arguments, **options):
@@ -33,10 +35,11 @@ def scrape(daemon):
     return samples(text)
 
 
-def test_the_counters_hold_every_second_since_the_start(client, kitchen):
-    assert kitchen.request("GET", "/metrics", token="")[0] == 401
-    client.set(noise_power=0.07)
-    earlier, metrics, later = kitchen.records(), scrape(kitchen), kitchen.records()
+def test_the_counters_hold_every_second_since_the_start(shared_daemon):
+    assert shared_daemon.request("GET", "/metrics", token="")[0] == 401
+    shared_daemon.push(noise_power=0.07)
+    shared_daemon.until(lambda: shared_daemon.status()["channels"])
+    earlier, metrics, later = shared_daemon.records(), scrape(shared_daemon), shared_daemon.records()
     for count in (0, 1, 2, 3, 4, None):
         low, high = (sum(record["count"] == count for record in records) for records in (earlier, later))
         assert low <= metrics["edge_bss_count_seconds_total", "unknown" if count is None else str(count)] <= high
@@ -44,14 +47,15 @@ def test_the_counters_hold_every_second_since_the_start(client, kitchen):
     assert metrics["edge_bss_audio_flowing",] == metrics["edge_bss_mic_healthy", "3"] == 1
 
 
-def test_a_board_without_its_array_exports_no_count(attic):
-    metrics = scrape(attic)
+def test_a_board_without_its_array_exports_no_count(daemon_on):
+    with daemon_on("--device", "unplugged") as daemon:
+        metrics = scrape(daemon)
     assert metrics["edge_bss_audio_flowing",] == 0
     assert ("edge_bss_talkers",) not in metrics
 
 
-def test_a_name_stays_text_in_a_label(client):
-    name, status = 'a"} 1\nevil{x="\\ Küche', client.status()
+def test_a_name_stays_text_in_a_label(shared_daemon):
+    name, status = 'a"} 1\nevil{x="\\ Küche', msgspec.convert(shared_daemon.status(), Status)
     status = replace(status, name=name, record=replace(status.record, echo=Echo(40.0, 3.0, 25.0)))
     metrics = samples(exposition(status, {}, Counter()))
     assert any(key[:2] == ("edge_bss_info", name) for key in metrics)
