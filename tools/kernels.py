@@ -1,5 +1,6 @@
 """Holds a compiled kernel against its own JAX source."""
 
+from operator import attrgetter
 from unittest.mock import patch
 
 import jax
@@ -11,29 +12,26 @@ from edge_bss.runtime.machine.kernel import Kernel
 from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
 
 
-def port(ports, name):
-    """From a kernel's `inputs` or `outputs`, the array of a name such as `weights.re`."""
-    for part in name.split("."):
-        ports = getattr(ports, part)
-    return ports
-
-
 class CheckedKernel:
-    """Each call also takes that step in plain JAX, and compares the outputs and the new state."""
+    """Each call also takes that step in plain JAX, and compares the outputs and the new state.
 
-    def __init__(self, key, rtol=1e-3, atol=1e-3):
+    `peak_share` of an array's largest value is allowed on top of `atol`.
+    """
+
+    def __init__(self, key, rtol=1e-3, atol=1e-3, peak_share=0):
         self.kernel, self._program = Kernel(load_kernels([key])[key]), program_for(key)
-        self._plain, self._tolerances = jax.jit(self._program.__call__), {"rtol": rtol, "atol": atol}
+        self._plain, self._tolerances = jax.jit(self._program.__call__), (rtol, atol, peak_share)
 
     def __call__(self, **inputs):
         self.kernel.write(**inputs)
-        given = {name: port(self.kernel.inputs, name).copy() for name in self._program.inputs}
+        given = {name: attrgetter(name)(self.kernel.inputs).copy() for name in self._program.inputs}
         state, outputs = self._plain(self.kernel.snapshot(), given)
         self.kernel()
-        for name, plain in outputs.items():
-            np.testing.assert_allclose(port(self.kernel.outputs, name), plain, err_msg=name, **self._tolerances)
-        for name, compiled in self.kernel.snapshot().items():
-            np.testing.assert_allclose(compiled, state[name], err_msg=name, **self._tolerances)
+        pairs = [(name, attrgetter(name)(self.kernel.outputs), plain) for name, plain in outputs.items()]
+        pairs += [(name, compiled, state[name]) for name, compiled in self.kernel.snapshot().items()]
+        rtol, atol, peak_share = self._tolerances
+        for name, compiled, plain in pairs:
+            np.testing.assert_allclose(compiled, plain, rtol, atol + peak_share * np.abs(plain).max(), err_msg=name)
         return self.kernel.outputs
 
 
@@ -51,7 +49,7 @@ def last_calls(stage, setup, audio):
         if kernel.key:
             kernel.write(**inputs)
             names = [taken.name for taken in kernels[kernel.key].ports.inputs]
-            calls[kernel.key] = kernel.snapshot(), {name: port(kernel.inputs, name).copy() for name in names}
+            calls[kernel.key] = kernel.snapshot(), {name: attrgetter(name)(kernel.inputs).copy() for name in names}
         return call(kernel, **inputs)
 
     with patch.multiple(Kernel, __init__=noting_start, __call__=noting_call):

@@ -30,6 +30,7 @@ def compile_program(program: Program, target: Target) -> CompiledKernel:
 
     arguments = [np.empty(shape, np.float32) for shape in ports.argument_shapes()]
     module = jax.export.export(jax.jit(flat_step, keep_unused=True), platforms=["cpu"])(*arguments).mlir_module()
+    refuse_boolean_constants(module)
     module = mark_storage(module, inputs + state, len(ports.outputs) + state)
     flags = [*target.flags, f"--iree-opt-data-tiling={str(program.data_tiling).lower()}"]
     code = compiler.compile_str(module, input_type="stablehlo", extra_args=flags)
@@ -38,6 +39,12 @@ def compile_program(program: Program, target: Target) -> CompiledKernel:
 
 def _listed(declared: Mapping[str, Declared]) -> list[Port]:
     return [Port(name, port.shape, port.shared) for name, port in declared.items()]
+
+
+def refuse_boolean_constants(module: str) -> None:
+    """IREE's code for aarch64 misreads small ones without any error, while that for x86 is right."""
+    if found := re.search(r'constant dense<[\["][^>]*> : (tensor<[\dx]+i1>)', module):
+        raise TypeError(f"the kernel holds a constant {found[1]}; make masks with jnp.arange, or give them as floats")
 
 
 def mark_storage(module: str, first_argument: int, results: int) -> str:

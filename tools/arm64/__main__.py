@@ -20,7 +20,7 @@ def main() -> None:
 
 @main.command()
 def setup() -> None:
-    """Fetch the arm64 Python and qemu that `kernel`, `processor` and `agree` use (about 750 MB)."""
+    """Fetch the arm64 Python and qemu that `kernel`, `processor`, `agree` and `steps` use (about 750 MB)."""
     machine.set_up()
 
 
@@ -61,6 +61,16 @@ def agree(recording: Path, choice: ChannelChoice) -> None:
     from tools.arm64 import agreement
 
     agreement.report(recording, choice)
+
+
+@main.command()
+@click.option("--mics", default=4)
+@click.option("--references", default=1)
+def steps(mics: int, references: int) -> None:
+    """Compare one step of each of the processor's kernels on the Cortex-A53 with this PC's, in a busy room."""
+    from tools.arm64 import agreement
+
+    agreement.report_kernels(scenes.busy(16, mics, references), mics)
 
 
 @main.command()

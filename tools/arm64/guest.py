@@ -1,8 +1,10 @@
 """What runs under qemu. Each job takes a folder that holds a bundle and its input."""
 
 import json
+import pickle
 import sys
 from importlib.util import find_spec
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -11,7 +13,7 @@ import numpy as np
 from edge_bss import Processor
 from edge_bss.dimensions import HOP_SAMPLES, RATE_HZ
 from edge_bss.runtime.machine.bundle import load_bundle
-from edge_bss.runtime.machine.kernel import Kernel, KernelKey
+from edge_bss.runtime.machine.kernel import CompiledKernel, Kernel, KernelKey, Snapshot
 from edge_bss.runtime.stream.timing import Postponing
 from tools.arm64 import probe
 
@@ -62,5 +64,22 @@ def count_recording(folder: Path) -> None:
     print(msgspec.json.encode(records).decode())
 
 
+def take_step(compiled: CompiledKernel, state: Snapshot, inputs: Snapshot) -> Snapshot:
+    """The outputs and the new state."""
+    kernel = Kernel(compiled)
+    kernel.restore(state)
+    outputs = kernel(**inputs)
+    results = {port.name: attrgetter(port.name)(outputs).copy() for port in compiled.ports.outputs}
+    return results | {f"state {name}": part for name, part in kernel.snapshot().items()}
+
+
+def take_steps(folder: Path) -> None:
+    calls = pickle.loads((folder / "calls.pickle").read_bytes())
+    kernels = load_bundle(folder / "bundle", [key for key, _, _ in calls])
+    results = [take_step(kernels[key], state, inputs) for key, state, inputs in calls]
+    (folder / "results.pickle").write_bytes(pickle.dumps(results))
+
+
 if __name__ == "__main__":
-    {"kernel": call_kernel, "hops": stream_hops, "count": count_recording}[sys.argv[1]](Path(sys.argv[2]))
+    jobs = {"kernel": call_kernel, "hops": stream_hops, "count": count_recording, "steps": take_steps}
+    jobs[sys.argv[1]](Path(sys.argv[2]))

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.linalg.matrices import eliminate, identity
+from edge_bss.kernels.linalg.matrices import eliminate
 
 
 def unpack(matrix: Float[Array, "mics mics bins"]) -> Float[Complex, "mics mics bins"]:
@@ -71,7 +71,10 @@ def row(
 def invert(
     matrix: Float[Array, "*batch mics mics bins"],
 ) -> tuple[Float[Array, "*batch mics mics bins"], Float[Array, "*batch bins"]]:
-    """The inverse and the determinant of positive definite matrices, by the sweep operator, which keeps symmetry."""
+    """The inverse and the determinant of positive definite matrices, by the sweep operator.
+
+    That is `matrices.eliminate` on the packed form, which keeps the symmetry and so does half the arithmetic.
+    """
     mics = matrix.shape[-2]
     determinant = jnp.ones(())
     for index in range(mics):
@@ -93,7 +96,7 @@ def whitening(
 
     Each mic's own power is raised by the share `loading`, so that rounding error is never magnified.
     """
-    diagonal = identity(len(covariance))
+    diagonal = jnp.eye(len(covariance))[..., None]
     scales = jax.lax.rsqrt((covariance * diagonal).sum(1) + 1e-12)
     coherence = unpack(jnp.where(diagonal > 0, 1 + loading, covariance * scales * scales[:, None]))
     rows, pivots = eliminate(coherence, Complex.of(diagonal * scales), upwards=False, least_pivot=loading)

@@ -54,7 +54,7 @@ def eliminate(
     A positive definite A has real pivots, which `least_pivot` keeps from rounding to nothing.
     """
     size = matrix.shape[0]
-    place = np.arange(size)[:, None, None]
+    place = jnp.arange(size)[:, None, None]
     rows, pivots = concatenate([matrix, right], 1), []
     for index in range(size):
         if pivoting and index < size - 1:

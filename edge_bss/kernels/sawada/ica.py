@@ -1,6 +1,6 @@
 """Independent component analysis in every frequency bin, with the power-recovery scaling of Sawada et al. (2005).
 
-The letter leaves the ICA algorithm open. This one whitens, and then takes Newton steps for all pairs of components at
+The paper leaves the ICA algorithm open. This one whitens, and then takes Newton steps for all pairs of components at
 once, which need no step size and settle in a handful of iterations. Arrays are `[mics or components, frames, bins]`.
 """
 

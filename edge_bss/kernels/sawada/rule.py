@@ -15,7 +15,7 @@ from edge_bss.kernels.sawada.ica import independent_components
 
 NOISE, REVERBERATION, SIGNAL = range(3)
 STREAM_FRAMES_PER_S = 32  # Every other frame: neighbours overlap by three quarters.
-STREAM_BINS = 64  # Every fourth bin of the letter's 0 to 4 kHz.
+STREAM_BINS = 64  # Every fourth bin of the paper's 0 to 4 kHz.
 STREAM_ITERATIONS = 3
 STREAM_DELAYS = (1, 2)  # In frames of 32 ms. With no delay, what ICA has yet to separate would pass for reverberation.
 
@@ -41,7 +41,7 @@ def envelope_correlations(components: Complex, frame_mask: jax.Array, delays: Se
 def component_quantities(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> Quantities:
     """Step 1, from the output of `independent_components`.
 
-    The letter compares a component with all the others; a reverberation can only follow a stronger one.
+    The paper compares a component with all the others; a reverberation can only follow a stronger one.
     """
     powers = components.power().sum(1)
     powers /= powers.sum(0) + TINY

@@ -89,7 +89,7 @@ def _noise_for_filter(noise: jax.Array, power: jax.Array, live: jax.Array) -> tu
 
 def _onset_spectra(onsets: jax.Array, power: jax.Array, excess: jax.Array, live: jax.Array) -> tuple[jax.Array, ...]:
     """Each frame's cross-spectra by band, scaled so that a lone direct sound fits its seat by 1, and their weight."""
-    onsets *= np.arange(BINS) >= LOWEST_DIRECTIONAL_BIN
+    onsets *= jnp.arange(BINS) >= LOWEST_DIRECTIONAL_BIN
     loudness = bands.pool(onsets * power)
     onsets *= bands.spread(jnp.sqrt(jnp.sqrt(jnp.minimum(loudness / (loudness.mean(0) + SILENT_POWER), 1))))
     weights = onsets.sum(1)

@@ -96,7 +96,7 @@ def step(
     chosen = jnp.concatenate([jnp.arange(known), known + gains.argmax()[None]])
     places, fits, worth = places[chosen], fits[chosen], worth[chosen]
     wins = worth >= worth[:known].max(0)
-    rank = jnp.where(np.arange(known + 1) < known, jnp.where(wins, worth, 0).sum(1), -1)
+    rank = jnp.where(jnp.arange(known + 1) < known, jnp.where(wins, worth, 0).sum(1), -1)
     support = jnp.maximum(worth - MARGIN * jnp.where((rank > rank[:, None])[..., None], worth, 0).max(1), 0)
     own_frames = (jnp.where(wins, support, 0) @ flat).reshape(-1, *cross_spectra.shape[1:])
     return Survey(places + _corrections(places, own_frames, live), support, fits, same[:known])

@@ -1,7 +1,6 @@
 """A spatial model for each talker: one covariance a bin, learnt by EM on a mixture of angular Gaussians (cACGMM).
 
-The M step is Tyler's (1987) estimator, R = sum of g z z^H / (z^H R^-1 z) over points with posteriors g, here with
-a prior from the talker's seat.
+The M step is R = sum of g z z^H / (z^H R^-1 z) over points with posteriors g (Tyler, 1987), plus a prior from the seat.
 The last class is the stranger, whose covariance is the room's reverberation. It stands for a talker not yet known.
 """
 
