@@ -8,6 +8,10 @@ from functools import cache
 from itertools import cycle
 
 import numpy as np
+
+# What `np.fft` calls. Its checks cost 2.2 million aarch64 instructions per audio second, 1.8% of the whole processor.
+# pyproject.toml bounds NumPy's version.
+from numpy.fft._pocketfft_umath import irfft, rfft_n_even  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 
 from edge_bss.dimensions import BINS, FRAME_SAMPLES, HOP_SAMPLES
@@ -18,6 +22,7 @@ Spectra = NDArray[np.complex64]
 OVERLAP_SAMPLES = FRAME_SAMPLES - HOP_SAMPLES
 ANALYSIS_WINDOW = np.hanning(FRAME_SAMPLES + 1)[:-1].astype(np.float32)
 _FFT_LANES = 4  # NumPy transforms this many rows at once, in the time of two single ones.
+_FFT_SCALE = np.array(1 / FRAME_SAMPLES, np.float32)  # Its type keeps the transform in single precision.
 _LEAST_HOPS = 16
 
 
@@ -52,10 +57,10 @@ class Analysis:
         if is_last:
             self._head[...] = self._tail
         if reference_frames is None:
-            np.fft.rfft(self._own_windowed, norm="forward", out=self._own_spectra)  # type: ignore[arg-type]
+            rfft_n_even(self._own_windowed, _FFT_SCALE, self._own_spectra)
         else:
             self._reference_windowed[...] = reference_frames
-            np.fft.rfft(self._windowed, norm="forward", out=self._spectra)  # type: ignore[arg-type]
+            rfft_n_even(self._windowed, _FFT_SCALE, self._spectra)
         return self._planes
 
 
@@ -98,7 +103,7 @@ class Synthesis:
         self._complete += HOP_SAMPLES
         if rows:
             padded_spectra, padded_frames, frames, window = self._first_rows[rows]
-            np.fft.irfft(padded_spectra, out=padded_frames)  # type: ignore[arg-type]
+            irfft(padded_spectra, _FFT_SCALE, padded_frames)
             frames *= window
             reached = self._sum[:rows, start : start + FRAME_SAMPLES]
             reached += frames
