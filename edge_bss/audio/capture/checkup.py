@@ -1,10 +1,10 @@
 """Listens to an array for a few seconds and judges each channel, without any compiled kernel."""
 
 import queue
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import soxr
 
 from edge_bss.audio.capture.cards import CaptureFault
 from edge_bss.audio.capture.devices import SoundSystem, Wiring
@@ -13,10 +13,9 @@ from edge_bss.audio.capture.levels import find_rotation, levels_dbfs
 from edge_bss.audio.capture.source import DeviceSource
 from edge_bss.audio.layout import Layout
 from edge_bss.audio.profiles import ArrayProfile
-from edge_bss.dimensions import BINS, HOP_SAMPLES, RATE_HZ, SECOND_FRAMES
 from edge_bss.runtime.health.monitor import ChannelHealth
-from edge_bss.runtime.stream.stages import Health, Second, Setup
-from edge_bss.runtime.stream.stft import Analysis
+from edge_bss.runtime.stream.recording import seconds_of
+from edge_bss.runtime.stream.stages import Health, Setup
 from edge_bss.wire.records import HEALTHY, Record
 from edge_bss.wire.status import ChannelStatus, reference_status
 
@@ -62,13 +61,8 @@ def _listen(source: DeviceSource, seconds: int) -> list[Block]:
 
 
 def _assess(audio: Block, rate: int, layout: Layout) -> Health:
-    mics = len(layout.mics)
-    judge = ChannelHealth(Setup(mics=mics, references=len(layout.references), channel_numbers=tuple(layout.picked)))
-    analysis, captured = Analysis(mics), audio[:, layout.picked]
-    resampled = soxr.resample(captured, rate, RATE_HZ).T
-    for second in range(len(audio) // rate):
-        samples = np.ascontiguousarray(resampled[:, second * RATE_HZ :][:, : SECOND_FRAMES * HOP_SAMPLES])
-        spectra = np.stack([analysis(hop).copy() for hop in np.split(samples[:mics], SECOND_FRAMES, axis=1)])
-        raw = np.ascontiguousarray(captured[second * rate : (second + 1) * rate, :mics].T)
-        health = judge.assess(Second(SECOND_FRAMES, samples, spectra, np.zeros((SECOND_FRAMES, BINS), np.float32), raw))
+    numbers = tuple(layout.picked)
+    setup = Setup(mics=len(layout.mics), references=len(layout.references), rate=rate, channel_numbers=numbers)
+    whole_seconds = islice(seconds_of(audio[:, layout.picked], setup, kernels=None), len(audio) // rate)
+    *_, health = map(ChannelHealth(setup).assess, whole_seconds)
     return health
