@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from tools.papers import joho
+from tools.papers import joho, sawada
 
 PALETTE_COLOURS = 48  # Enough for lines and text, and a third of the bytes.
 
