@@ -76,5 +76,9 @@ def test_so_does_a_usb_card_behind_its_own_dmix(sound, stereo):
     assert np.array_equal(copy[: len(stereo)], stereo)
 
 
+def test_both_ends_name_a_subdevice_so_that_programs_can_share_them():
+    assert re.findall(r'"hw:Loopback,(.*?)"', RECIPE) == ["0,0", "1,0"]
+
+
 def test_the_reference_comes_at_least_every_25_ms():
     assert period_of("echo_reference") <= 0.025 * 48000
