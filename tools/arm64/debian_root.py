@@ -8,12 +8,12 @@ from tools.arm64.sandbox import run_sandboxed
 
 
 def debian_root(release: str) -> Path:
-    """It has apt and PyAudio and what they need, and no more. The first call takes a few minutes."""
-    root, draft = FOLDER / release, FOLDER / f"{release}.partial"
+    """It has apt, systemd and PyAudio and what they need, and no more. The first call takes a few minutes."""
+    root, draft = FOLDER / f"{release}-systemd", FOLDER / f"{release}.partial"
     if not root.exists():
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
-        options = ["--mode=root", "--variant=apt", "--arch=arm64", "--include=python3-pyaudio,passwd"]
+        options = ["--mode=root", "--variant=apt", "--arch=arm64", "--include=python3-pyaudio,passwd,systemd"]
         run_sandboxed("mmdebstrap", *options, "--skip=check/qemu", release, draft, network=True)
         draft.rename(root)
     return root

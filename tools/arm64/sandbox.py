@@ -21,7 +21,7 @@ def run_sandboxed(*command: str | Path, network: bool) -> None:
     """Whatever the command leaves running or mounted ends with it."""
     if os.geteuid() or not all(map(shutil.which, ("mmdebstrap", "qemu-aarch64-static", "ip"))):
         sys.exit(NEEDS)
-    unshare = ["unshare", "--user", "--keep-caps", "--mount", "--pid", "--kill-child", "--mount-proc"]
+    unshare = ["unshare", "--user", "--keep-caps", "--mount", "--cgroup", "--pid", "--kill-child", "--mount-proc"]
     unshare += [] if network else ["--net"]
     with subprocess.Popen(
         [*unshare, "sh", "-c", _ENTER, _REGISTER_QEMU, *command],
