@@ -62,7 +62,7 @@ def install_libraries(folder: Path, release: Release) -> None:
     if pip.returncode:
         if any(f"[Errno {number}]" in pip.stderr for number in (errno.ENOSPC, errno.EDQUOT)):
             places = f"{shown(folder.parent)} or {shown(tempfile.gettempdir())}"
-            raise EdgeBssError(f"there is no room for the board's libraries in {places}; free 300 MB there")
+            raise EdgeBssError(f"there is no room for the board's libraries in {places}; free some space")
         cause = pip.stderr.strip().rpartition("\n")[2]
         raise EdgeBssError(f"pip could not fetch the board's libraries ({cause}); check that it reaches its index")
     for pattern in _UNUSED:
