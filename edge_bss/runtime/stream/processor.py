@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from edge_bss.wire.thresholds import SEPARATORS, Thresholds
 
 SLOW_PATH_HOPS = 16  # A second's findings take effect this much later, which gives a board 256 ms to reach them.
 OVERLOADED = "overloaded"
+_NO_RESIDUAL = np.zeros(BINS, np.float32)
 _SEPARATOR_STAGES: dict[str, type[Stage]] = {"room": RoomSeparator, "a4": JohoSeparator, "a5": JohoSeparator}
 
 Work = Callable[..., None]
@@ -50,6 +52,13 @@ def kernel_keys(setup: Setup) -> list[KernelKey]:
 def bundle_keys(setup: Setup) -> list[KernelKey]:
     """The kernels of every separator for these channels."""
     return list(dict.fromkeys(key for name in SEPARATORS for key in kernel_keys(replace(setup, separator=name))))
+
+
+def _transform(analysis: Analysis, hop: Hop) -> None:
+    """The STFT, and the hop as it is if no later stage changes it."""
+    hop.spectra = hop.echo_free = analysis(hop.mics, hop.reference_frames)
+    hop.residual, hop.missed_frames = _NO_RESIDUAL, 0
+    hop.separated = hop.own_echo_free = None
 
 
 class Learnt(NamedTuple):
@@ -95,7 +104,7 @@ class StreamProcessor:
             import soxr
 
             self._resampler = soxr.ResampleStream(setup.rate, RATE_HZ, self._channels, dtype="float32")
-        self._analysis = Analysis(setup.mics, setup.references)
+        analysis = Analysis(setup.mics, setup.references)
         self._outlet = Outlet(setup, max((stage.stride for stage in self._stages), default=1))
         self._seconds = SecondBuilder(setup)
 
@@ -103,7 +112,8 @@ class StreamProcessor:
             doers = (stage for stage in self._stages if getattr(type(stage), method.__name__) is not method)
             return [timer(stage.name, getattr(stage, method.__name__)) for stage in doers]
 
-        transform, transform_back = timer("transforms", self._transform), timer("transforms", self._outlet.add)
+        transform = timer("transforms", partial(_transform, analysis))
+        transform_back = timer("transforms", self._outlet.add)
         self._fast_path = [*overriding(Stage.on_samples), transform, *overriding(Stage.on_spectra), transform_back]
         self._reports, self._adoptions = overriding(Stage.report), overriding(Stage.adopt)
         self._slow_path = overriding(Stage.analyse)
@@ -111,8 +121,7 @@ class StreamProcessor:
         self._hop = hop = Hop()
         hop.samples = np.zeros((self._channels, HOP_SAMPLES), np.float32)
         hop.mics, hop.references = np.split(hop.samples, [setup.mics])
-        hop.reference_frames, hop.reference_spectra = None, self._analysis.reference_spectra
-        self._no_residual = np.zeros(BINS, np.float32)
+        hop.reference_frames, hop.reference_spectra = None, analysis.reference_spectra
         self._hop_filled = 0
         self._hops = 0
         self._findings: Future[Findings] | None = None
@@ -191,12 +200,6 @@ class StreamProcessor:
                 self._end_second()
         if taken < len(samples):
             hop.samples[:, filled : self._hop_filled] = planar[:, taken:]
-
-    def _transform(self, hop: Hop) -> None:
-        """The STFT, and the hop as it is if no later stage changes it."""
-        hop.spectra = hop.echo_free = self._analysis(hop.mics, hop.reference_frames)
-        hop.residual, hop.missed_frames = self._no_residual, 0
-        hop.separated = hop.own_echo_free = None
 
     def _output(self, surplus_samples: int = 0) -> Output:
         records, evidence, self._records, self._evidence = self._records, self._evidence, [], []

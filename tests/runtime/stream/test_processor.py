@@ -1,5 +1,6 @@
 """The streaming processor, as a Python program meets it."""
 
+import weakref
 from concurrent.futures import Executor, Future
 from functools import cache
 
@@ -121,6 +122,12 @@ def test_a_flushed_stream_takes_no_more():
     assert processor.flush().voice.size == 0
     with pytest.raises(edge_bss.EdgeBssError, match="new Processor"):
         processor.process(np.zeros((10, 4)))
+
+
+def test_a_processor_is_freed_at_once():
+    """Training makes thousands, whose large buffers the garbage collector is in no hurry over."""
+    processor = weakref.ref(edge_bss.Processor(4, 1))
+    assert processor() is None
 
 
 def test_new_thresholds_and_their_revision_show_in_the_next_record():
