@@ -9,13 +9,14 @@ from edge_bss.runtime.machine.kernel import Floats
 
 Doubles = NDArray[np.float64]
 
-_STRIDE = 17  # Levels and correlations need only every so many samples. A prime, so that no common tone hides.
+STRIDE = 17  # Levels and correlations need only every so many samples. A prime, so that no common tone hides.
 _CLIPPED_SHARE = 0.01
 _FLAT_TOP_WIDTH = 0.004  # Of the peak-to-peak range: allows for dither, and for one step of 8-bit audio.
 _COPY_CORRELATION = 1 - 5e-6  # What is left after the best subtraction is 50 dB down.
 _MIX_GAP = 30
 _TAIL_SAMPLES = 512
 _FAINT_LEVELS = 4
+_GAP_SAMPLES = 512
 
 
 class Fault(StrEnum):
@@ -24,17 +25,21 @@ class Fault(StrEnum):
     CLIPPING = "clipping"
     DUPLICATED = "duplicated"
     NOISE = "noise-only"
+    FAINT = "faint"
+    OTHER_CLOCK = "on another clock"
     FOREIGN = "not a microphone"
 
 
 def waveform_faults(samples: Floats) -> list[Fault | None]:
-    """For each of `[mics, samples]`: all zeros, one value or one loop, or flat tops."""
+    """For each of `[mics, samples]`: zeros, one value or one loop, or flat tops."""
     faults: list[Fault | None] = []
     for wave, low, high in zip(samples, samples.min(1).tolist(), samples.max(1).tolist(), strict=True):
         if low == high:
             faults.append(Fault.STUCK if high else Fault.DEAD)
         elif wave[-1] == wave[-2] == wave[-_TAIL_SAMPLES] and _has_just_stopped(wave, samples):
             faults.append(Fault.STUCK if wave[-1] else Fault.DEAD)
+        elif (gap := _gap(wave, samples)) is not None and low < gap < high:
+            faults.append(Fault.STUCK if gap else Fault.DEAD)
         elif _loops(wave, high):
             faults.append(Fault.STUCK)
         else:
@@ -45,6 +50,21 @@ def waveform_faults(samples: Floats) -> list[Fault | None]:
 def _has_just_stopped(wave: Floats, samples: Floats) -> bool:
     """It ends flat while another mic plainly does not. Waiting for a whole flat second would spoil a count."""
     return not np.ptp(wave[-_TAIL_SAMPLES:]) and any(len(np.unique(tail)) > 32 for tail in samples[:, -_TAIL_SAMPLES:])
+
+
+def _gap(wave: Floats, samples: Floats) -> float | None:
+    """The value at which it stands still for a moment, in the midst of a sound that another mic goes on hearing."""
+    step = _GAP_SAMPLES // 4
+    probes = wave[step::step]
+    for start in (
+        step * (1 + np.flatnonzero((probes[:-3] == probes[1:-2]) & (probes[2:-1] == probes[3:])))[:2]
+    ).tolist():
+        stretch = samples[:, start : start + 3 * step]
+        before = wave[max(0, start - 2 * step) : start]
+        is_flat = not np.ptp(wave[start : start + 3 * step])
+        if is_flat and len(np.unique(before)) > 32 and any(len(np.unique(other)) > 32 for other in stretch):
+            return float(wave[start])
+    return None
 
 
 def _loops(wave: Floats, high: float) -> bool:
@@ -68,13 +88,13 @@ def _has_flat_tops(wave: Floats, low: float, high: float) -> bool:
 
 def is_faint(samples: Floats) -> bool:
     """Whether the sound barely moves the last bit, so that healthy mics may look constant or alike."""
-    return all(len(np.unique(wave[::_STRIDE])) <= _FAINT_LEVELS for wave in samples)
+    return all(len(np.unique(wave[::STRIDE])) <= _FAINT_LEVELS for wave in samples)
 
 
 def covariances(samples: Floats) -> tuple[Doubles, Doubles]:
     """Between channels: of the samples, which the bass governs, and of their slopes, which hum hardly touches."""
-    values = samples[:, 1::_STRIDE].astype(np.float64)
-    slopes = values - samples[:, :-1:_STRIDE]
+    values = samples[:, 1::STRIDE].astype(np.float64)
+    slopes = values - samples[:, :-1:STRIDE]
     values -= values.mean(1, keepdims=True)
     return values @ values.T / values.shape[1], slopes @ slopes.T / values.shape[1]
 
@@ -100,18 +120,3 @@ def mix_of_others(slope_correlation: Doubles, mics: list[int]) -> list[int]:
     # In a dense line each mic is nearly a sum of its neighbours, but then no one of them stands out.
     stands_out = np.count_nonzero(weights > weights.max() / 2) == 1
     return [mics[int(weights.argmax())]] if lone_null and stands_out else []
-
-
-def reference_is_a_mic(value_correlation: Doubles, mics: int, a_mic_is_none: bool) -> bool:
-    """Whether the channels look rotated: a reference moves with the mics, sample for sample, and a mic does not.
-
-    Playback reaches the mics late, so a true reference follows them far less closely than they follow each other.
-    """
-    if mics < 3:
-        return False
-    likeness = np.abs(value_correlation[:, :mics])
-    np.fill_diagonal(likeness, 0)
-    to_most_mics = np.sort(likeness)[:, (mics + 1) // 2].tolist()
-    best_reference, of_mics = max(to_most_mics[mics:]), to_most_mics[:mics]
-    like_a_mic = best_reference > max(0.5, 0.8 * sorted(of_mics)[mics // 2])
-    return bool(like_a_mic and (a_mic_is_none or min(of_mics) < best_reference - 0.3))
