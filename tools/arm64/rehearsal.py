@@ -54,6 +54,10 @@ def records() -> list[dict]:
     return [json.loads(line) for line in on_host("counts", "--json", "--last=1h").splitlines()]
 
 
+def counts_in(lines: str) -> list[int | None]:
+    return [json.loads(line)["count"] for line in lines.splitlines()]
+
+
 def eventually(condition: Callable[[], object]) -> object:
     deadline = time.monotonic() + PATIENCE_S
     while not (result := condition()) and time.monotonic() < deadline:
@@ -107,6 +111,13 @@ def wait_for_the_array(private_mounts: bool) -> None:
     expect(absent, "as shipped, with no array, it waits and tells the host tool so")
 
 
+def count_a_file() -> None:
+    options = ("--array=respeaker-usb", "--json")
+    on_pc = counts_in(output_of(sys.executable, "-m", "edge_bss", "count", ROOT / RECORDING, *options, **os.environ))
+    on_arm = counts_in(on_board(f"edge-bss count /{RECORDING} {' '.join(options)}"))
+    expect(any(on_pc) and on_arm == on_pc, f"it counts {on_arm} in a file, and this PC {on_pc}")
+
+
 def count_and_push() -> int:
     settings = CONFIG.read_text().replace("127.0.0.1", BOARD_ADDRESS)
     CONFIG.write_text(settings.replace("[capture]\n", f'[capture]\ninput = "/{RECORDING}"\n'))
@@ -116,7 +127,7 @@ def count_and_push() -> int:
     on_host("set", "noise_power=0.02")
     revision = json.loads(on_host("get", "--json"))["revision"]
     counted = eventually(lambda: [r for r in records() if r["count"] and r["revision"] == revision]) or []
-    expect(counted, f"the host reads counts of the two talkers, made after its push: {[r['count'] for r in counted]}")
+    expect(counted, f"the host reads counts made after its push: {[r['count'] for r in counted]}")
     return counted[-1]["seq"]
 
 
@@ -164,7 +175,7 @@ def main() -> None:
         install()
         wait_for_the_array(private_mounts)
         freeze()
-        print(on_board(f"edge-bss count /{RECORDING} --array respeaker-usb"), flush=True)
+        count_a_file()
         upgrade(count_and_push())
         remove(before)
 
