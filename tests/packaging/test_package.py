@@ -56,7 +56,7 @@ def test_all_that_a_board_imports_is_in_the_package(tmp_path):
     root = unpacked(board_for("respeaker-usb"), tmp_path, runtime_files("bookworm")) / "usr/lib/edge-bss"
     program = (
         f"import sys; sys.path.insert(0, {str(root / 'lib/python3.11/site-packages')!r});"
-        "sys.modules.update(dict.fromkeys(['jax', 'iree.compiler', 'filelock', 'matplotlib', 'scipy']));"
+        "sys.modules.update(dict.fromkeys(['jax', 'jaxtyping', 'iree.compiler', 'filelock', 'matplotlib', 'scipy']));"
         f"exec(open({str(root / 'warm_up.py')!r}).read())"
     )
     subprocess.run([sys.executable, "-I", "-c", program], check=True)
@@ -66,7 +66,15 @@ def test_every_dependency_is_either_on_the_board_or_meant_for_the_pc():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     requirements = project["dependencies"] + project["optional-dependencies"]["engine"]
     names = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements} - {"edge-bss"}
-    assert names ^ set(LIBRARIES) == {"filelock", "iree-base-compiler", "jax", "jaxlib", "matplotlib", "pip"}
+    assert names ^ set(LIBRARIES) == {
+        "filelock",
+        "iree-base-compiler",
+        "jax",
+        "jaxlib",
+        "jaxtyping",
+        "matplotlib",
+        "pip",
+    }
 
 
 @pytest.mark.parametrize("array", built_in_profiles())
