@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -115,7 +116,8 @@ def open_bytes(path: str | Path) -> Iterator[ByteSource]:
     with file:
         if file.isatty():
             raise EdgeBssError(f"{name} is a terminal; pipe a WAV into it, or give a file's name")
-        if file.seekable():
+        is_pipe = stat.S_ISFIFO(os.fstat(file.fileno()).st_mode)  # On Windows, one may claim that it can seek.
+        if file.seekable() and not is_pipe:
             yield File(name, file)
         else:
             with closing(Pipe(name, file)) as pipe:

@@ -78,11 +78,11 @@ class ChannelHealth:
             news = any(fault and mic not in self._faults for mic, fault in verdicts.items())
             if not (news and not all(found) and mic_faults.is_faint(captured)):
                 self._update(verdicts)
-            sound = [mic for mic in range(self._mics) if mic not in self._faults]
-            if len(sound) > 1 and second.frames >= _LEAST_FRAMES:
-                self._clocks.hear(second.spectra[: second.frames], sound)
             if second.frames >= _LEAST_FRAMES:
+                sound = [mic for mic in range(self._mics) if mic not in self._faults]
                 self._watch_hum([samples[mic] for mic in sound])
+                if len(sound) > 1:
+                    self._clocks.hear(second.spectra[: second.frames], sound)
             if len(samples) > self._mics:
                 a_mic_is_none = not {Fault.DEAD, Fault.FOREIGN}.isdisjoint(self._faults.values())
                 self._misplaced_reference = self._rotation.is_rotated(samples, values, a_mic_is_none)
@@ -130,6 +130,7 @@ class ChannelHealth:
                 self._faults[mic] = fault
 
     def _watch_hum(self, waves: list[Floats]) -> None:
+        """The costly test rests for as long as its answer could not fill the window."""
         if not (waves and all(map(may_hum, waves))):
             self._hum_proof_s = self._window_s
         elif self._hum_proof_s > self._window_s or (only_hum := hears_only_hum(np.array(waves))):
