@@ -5,13 +5,18 @@ FRAME_SAMPLES = 1024
 HOP_SAMPLES = 256
 BINS = FRAME_SAMPLES // 2  # The Nyquist bin is dropped: IREE vectorises multiples of 32 best.
 SECOND_FRAMES = RATE_HZ // HOP_SAMPLES  # The slow path sees the newest 62 of a second's 62.5 frames.
+KEPT_FRAMES = (*range(0, SECOND_FRAMES, 2), SECOND_FRAMES - 1)  # Neighbours say much the same, so it keeps only these.
+SECOND_SLOTS = len(KEPT_FRAMES) // 2  # The tracker's unit of time is two of them, or 1/16 s.
+TRACKED_SECONDS = 3  # How much it looks at together.
+REFERENCE_BINS = HOP_SAMPLES  # The slow path's view of the loudspeaker is coarser than that of the mics.
+SAWADA_BINS = slice(4, 260, 4)  # Every fourth of the paper's 0 to 4 kHz.
 SEPARATOR_STRIDE = 2  # The room separator takes every second frame: half the cost, for 0.1 dB.
 SEPARATOR_FRAMES = SECOND_FRAMES // SEPARATOR_STRIDE
-SEPARATOR_SECONDS = 3  # How long a second's frames stay open to being assigned again.
 
 MAX_MICS = 8
 MAX_REFERENCES = 2
-MAX_TALKERS = 4
+MAX_TALKERS = 4  # In one window.
+MAX_PEOPLE = 12  # Whom the tracker remembers.
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
 DEFAULT_WINDOW_S, MAX_WINDOW_S = 3, 10
 

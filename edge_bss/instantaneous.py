@@ -11,6 +11,7 @@ from edge_bss.api import load_kernels
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.joho.structures import Structure, plan_structure
 from edge_bss.runtime.machine.kernel import CompiledKernel, Floats, Kernel, KernelKey
+from edge_bss.runtime.stream.pcm import as_array
 
 MAX_CHANNELS = 32
 MAX_BLOCK_SAMPLES = 16_384
@@ -38,7 +39,7 @@ class Separation:
         `mixing` is `[sensors, sources]`, with the unknown sources first and then the references in their order.
         For A2 and A3, which have no blind outputs, this is the whole of P.
         """
-        mixing = np.asarray(mixing, np.float64)
+        mixing = _as_real("mixing", mixing).astype(np.float64)
         if mixing.ndim < 2 or mixing.shape[-2] != self.demixing.shape[-1]:
             raise EdgeBssError(f"expected mixing as [{self.demixing.shape[-1]}, sources], got {list(mixing.shape)}")
         rows = self.demixing[..., : self.blind_outputs or None, :]
@@ -50,7 +51,7 @@ class Separation:
 
 def separation_error_db(transfer: ArrayLike) -> NDArray[np.float64]:
     """J of equation 15 in dB, for `[..., outputs, sources]`: the interference in an output, over its main source."""
-    powers = np.sort(np.square(np.asarray(transfer, np.float64)))
+    powers = np.sort(np.square(_as_real("transfer", transfer).astype(np.float64)))
     if powers.ndim < 2:
         raise EdgeBssError(f"expected a matrix [outputs, sources], such as W @ A, got shape {list(powers.shape)}")
     with np.errstate(divide="ignore"):
@@ -93,7 +94,7 @@ def separate_instantaneous(
     """
     if not isinstance(block, Integral) or not 1 <= block <= MAX_BLOCK_SAMPLES:
         raise EdgeBssError(f"block must be a whole number from 1 to {MAX_BLOCK_SAMPLES}, not {block!r}")
-    if score not in _SCORES:
+    if not isinstance(score, str) or score not in _SCORES:
         raise EdgeBssError(f"score must be {' or '.join(_SCORES)}, not {score!r}")
     block = int(block)
     sensors = _as_runs("mixtures", mixtures)
@@ -116,10 +117,15 @@ def separate_instantaneous(
     return Separation(outputs[runs], demixing[runs], None if canceller is None else canceller[runs], plan.blind)
 
 
-def _as_runs(name: str, signals: ArrayLike) -> Floats:
-    array = np.asarray(signals)
+def _as_real(name: str, values: ArrayLike) -> NDArray[np.floating]:
+    array = as_array(values, name)
     if array.dtype.kind not in "fiu":
         raise EdgeBssError(f"{name} must be real numbers, not {array.dtype}")
+    return array
+
+
+def _as_runs(name: str, signals: ArrayLike) -> Floats:
+    array = _as_real(name, signals)
     if not 1 <= array.ndim <= 3 or not array.size:
         raise EdgeBssError(f"expected {name} as [samples, channels], got shape {list(array.shape)}")
     runs = array.reshape(1, len(array), -1) if array.ndim < 3 else array

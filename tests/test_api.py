@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 
-from edge_bss import EdgeBssError, Processor, Thresholds
+from edge_bss import EdgeBssError, Processor, Thresholds, count_sources, separate_instantaneous, separation_error_db
 
 ARGUMENTS = (
     "mics references rate rule separator window_s thresholds geometry_mm outputs channel_numbers bundle executor"
@@ -64,3 +64,18 @@ def test_plain_meanings_are_taken():
 def test_a_block_that_is_no_array_is_explained(block, message):
     with pytest.raises(EdgeBssError, match=message):
         Processor(4, separator=None).process(block)
+
+
+@pytest.mark.parametrize(
+    "value", ["x", [[1], 2], {}, np.zeros((2, 2, 2, 2), complex)], ids=["text", "ragged", "dict", "complex"]
+)
+def test_the_papers_functions_explain_wrong_types(value):
+    clip = np.random.default_rng(0).standard_normal((8000, 2))
+    for function, arguments, names in (
+        (count_sources, {"audio": clip, "rate": 8000}, "audio rate method noise_power"),
+        (separate_instantaneous, {"mixtures": clip, "mu": 0.01}, "mixtures references structure mu score equation"),
+        (separation_error_db, {}, "transfer"),
+    ):
+        for name in names.split():
+            with pytest.raises(EdgeBssError):
+                function(**arguments | {name: value})

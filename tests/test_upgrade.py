@@ -8,18 +8,23 @@ from pathlib import Path
 
 import pytest
 
+from edge_bss import Processor
 from edge_bss.audio.profiles import load_profile
+from edge_bss.cli.calibration_worker import load_rule
+from edge_bss.daemon.calibration.fit import Job, Stretch, calibrate
 from edge_bss.daemon.config.file import channel_choice, check_source, load_config
 from edge_bss.daemon.config.model import HistoryConfig
 from edge_bss.daemon.problems import Problems
 from edge_bss.daemon.store.history import History
 from edge_bss.daemon.store.state import StateFolder
+from edge_bss.wire.calibration import accuracy
 from edge_bss.wire.thresholds import Thresholds
 from firmware_host import Client
 from firmware_host.boards import load_boards
 from firmware_host.thresholds_file import read_thresholds
 from tools.rig import Daemon, VirtualSound
 from tools.rig.history import overwrite, read_history
+from tools.scenes import compose, throughout
 
 RELEASED = Path(__file__).parent / "fixtures" / "0.1.0"
 RECORDS = [json.loads(line) for line in (RELEASED / "records.jsonl").read_text().splitlines()]
@@ -62,6 +67,18 @@ def test_the_history_and_the_evidence_open_even_if_it_set_them_aside(state_dir, 
     found = asyncio.run(history.evidence(0, 100))
     assert [(record.seq, record.votes) for record, _ in found] == [(it["seq"], it["votes"]) for it in RECORDS]
     assert all(evidence for _, evidence in found)
+
+
+def test_its_evidence_is_decided_as_it_was_and_can_be_calibrated_beside_new_evidence(state_dir):
+    found = asyncio.run(History(StateFolder(state_dir, Problems()), HistoryConfig()).evidence(0, 100))
+    decide, old = load_rule(mics=4, window_s=3), [evidence for _, evidence in found]
+    assert [decide(evidence, Thresholds()) for evidence in old] == [record["count"] for record in RECORDS]
+    assert {decide(evidence, Thresholds(noise_power=0.6)) for evidence in old} == {2}  # It has no talker's power.
+
+    output = Processor(4, separator=None).process(compose(throughout(1, 16)).audio)
+    stretches = [Stretch(2, (old * 12)[:12]), Stretch(1, [evidence.tobytes() for evidence in output.evidence])]
+    result = calibrate(Job(mics=4, window_s=3, thresholds=Thresholds(min_snr_db=60), stretches=stretches), decide)
+    assert (accuracy(result.before), accuracy(result.after)) == (0, 1)
 
 
 def test_a_packages_configuration_and_its_array_profile_open():

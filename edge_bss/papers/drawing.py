@@ -22,7 +22,7 @@ def draw_powers(axes: "Axes", frequencies_hz: ArrayLike, powers: NDArray[Any], t
     for index, component in enumerate(powers):
         axes.plot(frequencies_hz, decibels(component), color=f"C{index}", linewidth=1, label=f"component {index + 1}")
     for (name, power), style in zip(thresholds.items(), ("--", ":"), strict=False):
-        _mark_threshold(axes, float(decibels(power)), f"{name} = {power:.3g}", style)
+        mark_threshold(axes, float(decibels(power)), f"{name} = {power:.3g}", style)
     axes.set(ylabel="Normalised power (dB)", ylim=(-40, 2), **_FREQUENCY_AXIS)
 
 
@@ -30,7 +30,7 @@ def draw_correlations(axes: "Axes", frequencies_hz: ArrayLike, correlations: NDA
     """The strongest component has nothing to follow, and is left out."""
     for index, component in enumerate(correlations[1:], 1):
         axes.plot(frequencies_hz, component, color=f"C{index}", linewidth=1)
-    _mark_threshold(axes, threshold, f"reverb_correlation = {threshold:.3g}", "-.")
+    mark_threshold(axes, threshold, f"reverb_correlation = {threshold:.3g}", "-.")
     axes.set(ylabel="Envelope correlation", ylim=(0, 1), **_FREQUENCY_AXIS)
 
 
@@ -47,5 +47,5 @@ def draw_legend(figure: "Figure | SubFigure") -> None:
     figure.legend(handles=lines.values(), loc="outside lower center", ncols=min(len(lines), 6), frameon=False)
 
 
-def _mark_threshold(axes: "Axes", level: float, label: str, style: str) -> None:
+def mark_threshold(axes: "Axes", level: float, label: str, style: Any) -> None:
     axes.axhline(level, color="black", linestyle=style, linewidth=1, label=label)

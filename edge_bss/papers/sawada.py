@@ -13,7 +13,7 @@ from edge_bss.api import load_kernels
 from edge_bss.dimensions import MAX_MICS, MAX_RATE_HZ, MIN_RATE_HZ
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey
-from edge_bss.runtime.stream.pcm import as_float_block
+from edge_bss.runtime.stream.pcm import as_array, as_float_block
 from edge_bss.wire.thresholds import Thresholds
 
 SAWADA_RATE_HZ = 8000
@@ -61,7 +61,7 @@ def count_sources(
         reverb_power: A component with a smaller share may be reverberation...
         reverb_correlation: ...and is, if its envelope follows a stronger one more closely than this.
     """
-    if method not in DEFAULT_NOISE_POWER:
+    if not isinstance(method, str) or method not in DEFAULT_NOISE_POWER:
         raise EdgeBssError(f"method must be {' or '.join(DEFAULT_NOISE_POWER)}, not {method!r}")
     noise_power = DEFAULT_NOISE_POWER[method] if noise_power is None else noise_power
     given = {"noise_power": noise_power, "reverb_power": reverb_power, "reverb_correlation": reverb_correlation}
@@ -100,7 +100,7 @@ def count_sources(
 def _at_sawada_rate(audio: ArrayLike, rate: float) -> Floats:
     if not isinstance(rate, Real) or not MIN_RATE_HZ <= float(rate) <= MAX_RATE_HZ:
         raise EdgeBssError(f"rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {rate!r}")
-    audio = np.asarray(audio)
+    audio = as_array(audio, "audio")
     mics = audio.shape[1] if audio.ndim == 2 else 1
     if audio.ndim not in (1, 2) or not 1 <= mics <= MAX_MICS:
         transposed = audio.ndim == 2 and len(audio) < mics

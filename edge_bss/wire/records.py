@@ -10,6 +10,7 @@ class Talker(msgspec.Struct, frozen=True, omit_defaults=True):
 
     channel: int  # Of `sources`.
     bearing_deg: float | None = None  # Anticlockwise from the array's x axis; needs its geometry.
+    id: int | None = None  # Stays with the person, and is never given to another within a run.
 
 
 class Echo(msgspec.Struct, frozen=True, omit_defaults=True):

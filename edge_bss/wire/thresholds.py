@@ -30,19 +30,19 @@ LIMITS = {
         0, 60, "How far above the background speech must be to be counted. Higher counts fewer.", ("pooled",)
     ),
     "noise_power": Limits(
-        0, 1, "A component with a smaller share of its bin's power is noise. Higher counts fewer.", ("vote",)
+        0, 1, "A talker, or a bin's component, with a smaller share of the power is noise. Higher counts fewer.", RULES
     ),
     "reverb_power": Limits(
         0,
         1,
-        "A component with a smaller share of its bin's power may be reverberation. Higher counts fewer.",
-        ("vote",),
+        "A talker, or a bin's component, with a smaller share of the power may be reverberation. Higher counts fewer.",
+        RULES,
     ),
     "reverb_correlation": Limits(
         0,
         1,
-        "Such a component is reverberation if it follows a stronger one this closely. Higher counts more.",
-        ("vote",),
+        "Such a one is reverberation if it follows a stronger one this closely. Higher counts more.",
+        RULES,
     ),
     "mu": Limits(0, 1, "Step size of the blind update. Higher adapts faster and settles less well.", ("a4", "a5")),
     "eta": Limits(0, 1, "Step size of A4's echo canceller. Higher adapts faster and settles less well.", ("a4",)),

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -44,14 +43,19 @@ def _headline(board: str, status: Status) -> Text:
     return Text("   ").join([plain(board, "bold"), plain(f" {words} ", "bold reverse"), _health(status.health)])
 
 
-def _evidence(record: DaemonRecord) -> Table:
-    bins = sum(record.votes) or 1
-    rows = []
-    for count, (probability, votes) in enumerate(zip_longest(record.probabilities, record.votes)):
-        style = "cyan" if count == record.count else "bright_black"
-        likelihood = "" if probability is None else _bar(probability, f"{probability:4.0%}", style)
-        rows.append((count, likelihood, "" if votes is None else _bar(votes / bins, f"{votes:3}", style)))
-    return table([">count", "probability", "votes of the bins"], rows)
+def _evidence(record: DaemonRecord, rule: str) -> Table:
+    """That of the rule in force. The other's would seem to contradict the count."""
+    if rule == "vote":
+        heading, bars = (
+            "votes of the bins",
+            [(votes / (sum(record.votes) or 1), f"{votes:3}") for votes in record.votes],
+        )
+    else:
+        heading, bars = "probability", [(probability, f"{probability:4.0%}") for probability in record.probabilities]
+    styles = {record.count: "cyan"}
+    return table(
+        [">count", heading], [(count, _bar(*bar, styles.get(count, "bright_black"))) for count, bar in enumerate(bars)]
+    )
 
 
 def _channels(status: Status) -> Table:
@@ -68,7 +72,9 @@ def _channels(status: Status) -> Table:
 
 def _talkers_text(record: DaemonRecord | None) -> str:
     return ", ".join(
-        f"channel {talker.channel}" + ("" if talker.bearing_deg is None else f" at {talker.bearing_deg:.0f}°")
+        ("" if talker.id is None else f"talker {talker.id} on ")
+        + f"channel {talker.channel}"
+        + ("" if talker.bearing_deg is None else f" at {talker.bearing_deg:.0f}°")
         for talker in (record.talkers if record else [])
     )
 
@@ -113,7 +119,7 @@ def _live_parts(board: str, status: Status) -> list[RenderableType]:
     parts += [plain(f"! {problem}", "yellow") for problem in status.problems]
     parts += ["", _activity(status)]
     if status.record and status.count is not None:
-        parts += ["", _evidence(status.record)]
+        parts += ["", _evidence(status.record, status.rule)]
     if status.channels:
         parts += ["", _channels(status)]
     return parts

@@ -57,7 +57,9 @@ def test_the_options_reach_the_processor(edge_bss_command, wav):
     done = edge_bss_command("count", wav, "--json", "--rule", "vote", "--set", "noise_power=1")
     assert {record["count"] for record in records(done)} <= {0, 1}
     assert not warnings(done)
-    assert "only with --rule vote" in edge_bss_command("count", wav, "--set", "noise_power=1").stderr
+    assert (
+        "only with --rule pooled" in edge_bss_command("count", wav, "--rule", "vote", "--set", "confidence=0.9").stderr
+    )
 
 
 def test_a_clip_shorter_than_the_window_gets_one_record(edge_bss_command, scene, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from edge_bss import EdgeBssError, Output, Processor, Record, Thresholds
 from edge_bss.cli.views.plot import CountPlot
 from tools.papers.sawada_experiments import CLIP_S, sawada_scene
+from tools.scenes import compose, throughout
 
 
 def test_the_plot_shows_the_records_and_the_thresholds():
@@ -33,3 +34,13 @@ def test_a_recording_without_a_count_and_with_an_odd_name_is_drawn(tmp_path):
 def test_a_path_that_cannot_be_written_is_reported(tmp_path):
     with pytest.raises(EdgeBssError, match="no folder"):
         CountPlot(Thresholds()).save(tmp_path / "absent" / "plot.png")
+
+
+def test_under_the_pooled_rule_it_shows_the_candidates_and_no_votes():
+    thresholds = Thresholds(noise_power=0.02)
+    plot = CountPlot(thresholds)
+    plot.add(Processor(4, separator=None, thresholds=thresholds).process(compose(throughout(2, 6)).audio))
+    _, presences, _, powers, _ = plot.figure().axes
+    assert [bar.get_height() > 0.5 for bar in presences.patches] == [True, True, False, False]
+    assert sum(bar.get_height() for bar in powers.patches[:2]) == pytest.approx(1, abs=0.05)
+    assert [line.get_label() for line in powers.lines] == ["noise_power = 0.02", "reverb_power = 0.2"]

@@ -98,6 +98,18 @@ def test_a_count_that_works_is_not_given_up_for_two_others():
     assert not calibrate(job, deaf_or_hasty).changes
 
 
+def test_the_papers_thresholds_are_fitted_under_the_pooled_rule_too():
+    """An unwanted voice that stands as far over the background as the talker, but is weaker than they are."""
+
+    def decide(_, thresholds):
+        return 1 if 0.12 < thresholds.noise_power < 0.35 else 2
+
+    stretches = [Stretch(1, [b""] * 20)]
+    result = calibrate(Job(mics=4, window_s=3, thresholds=Thresholds(), stretches=stretches), decide)
+    assert result.better
+    assert 0.12 < result.changes["noise_power"] < 0.35
+
+
 def test_a_fit_that_does_not_carry_over_to_the_other_windows_is_not_better():
     def level_gate(evidence, thresholds):
         return int(evidence[0] > thresholds.min_snr_db)

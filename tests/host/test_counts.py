@@ -225,4 +225,5 @@ def test_watch_shows_the_board_live_and_ends_on_ctrl_c(host, client):
     finally:
         watcher.kill()
         os.close(screen)
-    assert all(word in shown for word in (b"probability", b"votes", b"dBFS", b"talking", b"echo", b"of a core"))
+    assert all(word in shown for word in (b"probability", b"dBFS", b"talking", b"echo", b"of a core"))
+    assert b"votes" not in shown  # They did not decide this count.

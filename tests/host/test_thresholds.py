@@ -53,7 +53,7 @@ def test_dry_run_history_and_rollback(host, client):
     before = client.get()
     assert "would change noise_power 0.01 -> 0.02" in host("set", "noise_power=0.02", "--dry-run").stdout
     assert client.get() == before
-    assert "does not move the count" in host("set", "noise_power=0.02").stderr
+    assert "does not move the count" in host("set", "noise_power=0.02", "mu=0.02").stderr
     host("set", "confidence=0.7")
     assert "confidence 0.5 -> 0.7" in host("history").stdout.splitlines()[-1]
     assert "confidence 0.7 -> 0.5" in host("rollback").stdout

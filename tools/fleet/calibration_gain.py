@@ -15,7 +15,8 @@ from edge_bss.daemon.calibration.fit import Job, Stretch, calibrate, confusion
 from edge_bss.dimensions import DEFAULT_WINDOW_S
 from edge_bss.wire.calibration import accuracy
 from edge_bss.wire.thresholds import RULES
-from tools.scenes import compose, in_stages, room, sounds
+from tools.scenes import compose, in_stages, room, voices
+from tools.scenes.speech import continuous_speech
 
 MICS = 4
 STEP_S, MEETING_STAGE_S = 30, 12
@@ -30,7 +31,7 @@ CONDITIONS = {
 def stretches(counts, stage_s, place, seed, speech, options):
     """The evidence of the windows that lie wholly within each stage."""
     if options.get("noise") == "voice":
-        options = {**options, "noise": sounds.continuous_speech(sounds.voices(speech)[seed % 5])}
+        options = {**options, "noise": continuous_speech(voices(speech)[seed % 5])}
     scene = compose(in_stages(counts, stage_s), place, seed=seed, speech=speech, **options)
     processor = Processor(MICS, separator=None)
     outputs = [processor.process(scene.audio), processor.flush()]

@@ -34,7 +34,7 @@ def figures():
             axes, frequencies_hz, eigenvalue[talkers].powers.T, {"threshold": DEFAULT_NOISE_POWER["eigenvalue"]}
         )
     draw_legend(figure)
-    yield "letter-1", figure
+    yield "sawada-1", figure
 
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     for row, (method, counts) in zip(
@@ -44,7 +44,7 @@ def figures():
         for axes, (talkers, result) in zip(row, counts.items(), strict=True):
             draw_votes(axes, result.votes)
             axes.set_title(f"{method}: {TITLES[talkers].lower()}")
-    yield "letter-3", figure
+    yield "sawada-3", figure
 
     figure, (left, right) = _pair("Three sources, measured at the mics", "Recovered by ICA and equation 5")
     truth = powers_at_the_mics(3, FIGURE_RT60_S)
@@ -53,7 +53,7 @@ def figures():
     draw_powers(right, frequencies_hz, ica[3].powers.T, {"noise_power": limits.noise_power})
     print(f"Figure 4, median error: {np.median(abs(10 * np.log10(ica[3].powers.T / truth))):.1f} dB")
     draw_legend(figure)
-    yield "letter-4", figure
+    yield "sawada-4", figure
 
     figure, (left, right) = _pair("One source: the two strongest components", "How the second follows the first")
     marked = {"noise_power": limits.noise_power, "reverb_power": limits.reverb_power}
@@ -62,7 +62,7 @@ def figures():
     print(f"Figure 1, one source, second power: {10 * np.log10(np.median(eigenvalue[1].powers[:, 1])):.1f} dB")
     print(f"Figure 5, median correlation: {np.median(ica[1].correlations[:, 1]):.2f}")
     draw_legend(figure)
-    yield "letter-5", figure
+    yield "sawada-5", figure
 
     print(f"Right of {3 * ROOMS}: RT60 (s), count_sources, --rule vote, eigenvalues at -15 dB, at their best")
     for rt60_s in (DRY_RT60_S, 0.2, 0.3):

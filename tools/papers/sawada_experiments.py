@@ -8,31 +8,27 @@ from scipy.signal import welch
 
 from edge_bss import Processor
 from tools.scenes import RATE, Room, compose, line, throughout
+from tools.scenes.acoustics import shoebox
+from tools.scenes.arrays import Array
+from tools.scenes.paths import place
+from tools.scenes.rooms import responses_from
 
 CLIP_S = 7
 DRY_RT60_S = 0.13
-_SIZE_M = (4.5, 3.6, 2.5)
-_GEOMETRY_MM = line(3, 40)
+_SIZE_M = np.array([4.5, 3.6, 2.5])
+_ARRAY = Array.ideal(np.array(line(3, 40)) / 1000)
 _DISTANCE_M = 1.1
 
 
 @cache
 def sawada_room(rt60_s, seed):
     """Three mics in a line, 4 cm apart, and three seats 1.1 m away, within 15 degrees of 40, 90 and 140."""
-    import pyroomacoustics as pra
-
     rng = np.random.default_rng(seed)
-    absorption, reflections = pra.inverse_sabine(rt60_s, _SIZE_M)
-    box = pra.ShoeBox(_SIZE_M, fs=RATE, materials=pra.Material(absorption), max_order=reflections)
     centre_m = np.array([2.2, 1.5, 1.2]) + rng.uniform(-0.3, 0.3, 3)
-    box.add_microphone_array((centre_m + np.pad(np.array(_GEOMETRY_MM) / 1000, ((0, 0), (0, 1)))).T)
     bearings_deg = rng.permutation([40, 90, 140]) + rng.uniform(-15, 15, 3)
-    for angle in np.radians(bearings_deg):
-        box.add_source(centre_m + _DISTANCE_M * np.array([np.cos(angle), np.sin(angle), 0]))
-    box.compute_rir()
-    taps = min(len(response) for row in box.rir for response in row)
-    seats = np.array([[response[:taps] for response in row] for row in box.rir], np.float32).transpose(1, 2, 0)
-    return Room(_GEOMETRY_MM, seats, loudspeakers=None, bearings_deg=bearings_deg)
+    space = shoebox(rng, _ARRAY, rt60_s, _SIZE_M, centre_m, bare=True)
+    seats = responses_from(rng, space, place(bearings_deg, _DISTANCE_M, 0))
+    return Room(seats, loudspeakers=seats[:0], bearings_deg=bearings_deg, space=space)
 
 
 def sawada_scene(talkers, rt60_s=DRY_RT60_S, seed=0, levels_db=(0, 0, 0)):

@@ -1,14 +1,19 @@
-"""Seeded scenes with their truth, for tests and tools. Audio is `[samples, channels]` at 16 kHz, as in the product.
+"""Seeded scenes with their truth, for tests, training and benchmarks.
+
+Audio is `[samples, channels]` at 16 kHz, as in the product.
 
 scene = compose(throughout(2, 10), room(rt60_s=0.3), echo_db=6)
 output = edge_bss.Processor(mics=4, references=1).process(scene.audio)
 """
 
-from tools.scenes.activity import TICKS_PER_S, during, in_stages, taking_turns, throughout
+from tools.scenes.activity import during, in_stages, taking_turns, throughout
+from tools.scenes.arrays import PS_EYE, RESPEAKER, UMA_8, circle, line
 from tools.scenes.composer import Scene, compose
 from tools.scenes.metrics import counts_right, erle_db, sdr_db, sdr_gain_db, usual_count
-from tools.scenes.rooms import PS_EYE, RESPEAKER, UMA_8, Room, circle, line, room
-from tools.scenes.sounds import RATE, clatter, fan, music, voices
+from tools.scenes.rooms import Room, room
+from tools.scenes.signals import RATE, TICKS_PER_S
+from tools.scenes.sounds import clatter, fan, music
+from tools.scenes.speech import voices
 
 __all__ = [
     "PS_EYE",

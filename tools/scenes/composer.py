@@ -1,17 +1,17 @@
 """What an array hears in a room, with the truth kept beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
-from scipy.signal import lfilter, oaconvolve
+from scipy.signal import lfilter
 
-from tools.scenes import rooms, sounds
-from tools.scenes.activity import TICKS_PER_S
-from tools.scenes.sounds import RATE
-
-TALKER_RMS = 0.02
+from tools.scenes import acoustics, devices, rooms, sounds
+from tools.scenes.paths import Path as Route
+from tools.scenes.signals import RATE, TALKER_RMS, TICK, at_level, by_sample, looped
+from tools.scenes.speech import continuous_speech, voices
 
 
 @dataclass(frozen=True)
@@ -21,34 +21,36 @@ class Scene:
     images: np.ndarray  # [samples, talkers]: each talker alone at the first mic
     echo: np.ndarray  # [samples, mics]: the loudspeakers alone
     talking: np.ndarray  # [talkers, ticks], boolean
-    room: rooms.Room  # Talker i sits in seat i.
+    room: rooms.Room | None = None  # Talker i sits in seat i.
 
     @property
-    def audio(self):
+    def audio(self) -> np.ndarray:
         """The mics, then the references: the processor's input."""
         return np.hstack([self.mics, self.references])
 
-    def save(self, path, subtype=None):
+    def save(self, path: Path, subtype: str | None = None) -> Path:
         """Write `audio` to a file, a WAV in float by default, and return the path."""
         soundfile.write(path, self.audio, RATE, subtype or ("FLOAT" if str(path).endswith(".wav") else None))
         return path
 
 
 def compose(
-    talking,
-    room=None,
+    talking: np.ndarray,
+    room: rooms.Room | None = None,
     *,
-    seed=0,
-    speech=None,
-    levels_db=None,
-    snr_db=30,
-    fan_db=None,
-    noise=None,
-    echo_db=None,
-    playback=None,
-    delay_s=0.0,
-    drift_ppm=0.0,
-):
+    seed: int = 0,
+    speech: Path | None = None,
+    levels_db: Sequence[float] | np.ndarray | None = None,
+    snr_db: float = 30,
+    fan_db: float | None = None,
+    noise: np.ndarray | None = None,
+    echo_db: float | None = None,
+    playback: np.ndarray | None = None,
+    delay_s: float = 0.0,
+    drift_ppm: float = 0.0,
+    distortion: float | None = None,
+    paths: dict[int, Route] | None = None,
+) -> Scene:
     """Build a scene. Levels are in dB over an average talker, whose RMS at the first mic is 0.02.
 
     talking:    who talks when, from `tools.scenes.activity`.
@@ -58,61 +60,54 @@ def compose(
     fan_db:     the level of a fan in the last seat, or of the mono sound `noise` played there.
     echo_db:    the level of the loudspeaker. It plays one more voice, or `playback` (`[samples]` or
                 `[samples, 2]`), `delay_s` after the reference and on a clock that is `drift_ppm` slow.
+    distortion: how poor that loudspeaker is, from 0 to 1.
+    paths:      for talkers who leave their seats, by number, from `tools.scenes.paths`.
     """
     room = room or rooms.room()
-    samples = talking.shape[1] * RATE // TICKS_PER_S
+    samples = talking.shape[1] * TICK
     # A stream of random numbers for each part, so that adding a fan or a loudspeaker changes nothing else.
     voice_rng, background_rng, fan_rng, echo_rng = np.random.default_rng(seed).spawn(4)
-    voices = list(voice_rng.permutation(sounds.voices(speech)))
+    cast = list(voice_rng.permutation(voices(speech)))
 
     mics = at_level(_background(background_rng, room, samples), -snr_db)
     images = np.zeros((samples, len(talking)), np.float32)
     for talker, ticks in enumerate(talking):
-        words = sounds.looped(voice_rng, sounds.continuous_speech(voices.pop()), samples)
+        words = looped(voice_rng, continuous_speech(cast.pop()), samples)
         level_db = voice_rng.uniform(-3, 3) if levels_db is None else levels_db[talker]
-        image = _talker(words, ticks, room.seats[talker], level_db)
+        gain = TALKER_RMS * 10 ** (level_db / 20) / heard(words, room.seats[talker][:, :1]).std()
+        words = words * by_sample(ticks) * np.float32(gain)
+        if paths and talker in paths:
+            image = acoustics.heard(np.random.default_rng(seed), room.space, words, paths[talker]).T
+        else:
+            image = heard(words, room.seats[talker])
         images[:, talker] = image[:, 0]
         mics += image
     if fan_db is not None:
-        sound = sounds.fan(samples / RATE, seed) if noise is None else sounds.looped(fan_rng, noise, samples)
+        sound = sounds.fan(samples / RATE, seed) if noise is None else looped(fan_rng, noise, samples)
         mics += at_level(heard(sound, room.seats[-1]), fan_db)
 
     references, echo = np.zeros((samples, 0), np.float32), np.zeros_like(mics)
     if echo_db is not None:
         if playback is None:
-            playback = sounds.looped(echo_rng, sounds.continuous_speech(voices.pop()), samples)
+            playback = looped(echo_rng, continuous_speech(cast.pop()), samples)
         playback = playback.reshape(len(playback), -1)
         references = at_level(np.resize(playback, (samples, playback.shape[1])), 6)
-        echo = at_level(_echo(references, room, delay_s, drift_ppm), echo_db)
+        played = devices.delayed(references, delay_s, drift_ppm).T
+        if distortion is not None:
+            played = [devices.distorted(echo_rng, channel, distortion) for channel in played]
+        echo = at_level(sum(map(heard, played, room.loudspeakers)), echo_db)
     return Scene(mics + echo, references, images, echo, talking, room)
 
 
-def heard(sound, response):
+def heard(sound: np.ndarray, response: np.ndarray) -> np.ndarray:
     """A mono sound through a response `[taps, mics]`."""
-    return oaconvolve(sound[:, None].astype(np.float32), response, axes=0)[: len(sound)]
+    return np.ascontiguousarray(acoustics.through(sound, response.T).T)
 
 
-def at_level(sound, level_db):
-    return (sound * (TALKER_RMS * 10 ** (level_db / 20) / sound.std())).astype(np.float32)
-
-
-def _talker(words, ticks, seat, level_db):
-    gain = TALKER_RMS * 10 ** (level_db / 20) / heard(words, seat[:, :1]).std()
-    gate = oaconvolve(np.repeat(ticks, RATE // TICKS_PER_S).astype(np.float32), np.hanning(321) / 160, "same")
-    return gain * heard(words * gate, seat)
-
-
-def _background(rng, room, samples):
-    """Low-pitched noise through the room's reverberant tails, and sensor hiss 20 dB under it."""
-    lead = room.seats.shape[1]  # The room is already ringing when the scene starts.
+def _background(rng: np.random.Generator, room: rooms.Room, samples: int) -> np.ndarray:
+    """Low-pitched noise from all round, and sensor hiss 20 dB under it."""
     diffuse = 0
-    for seat in room.seats:
-        rumble = lfilter([1], [1, -0.9], rng.standard_normal(lead + samples))
-        diffuse += heard(rumble, seat[np.abs(seat[:, 0]).argmax() + 200 :])[lead:]
+    for _ in range(3):
+        rumble = lfilter([1], [1, -0.9], rng.standard_normal(samples))
+        diffuse += acoustics.through(rumble, acoustics.diffuse_response(rng, room.space), steady=True).T
     return diffuse / diffuse.std() + 0.1 * rng.standard_normal(diffuse.shape, np.float32)
-
-
-def _echo(references, room, delay_s, drift_ppm):
-    played = soxr.resample(references, RATE, RATE * (1 + drift_ppm * 1e-6), "VHQ") if drift_ppm else references
-    played = np.pad(played, ((round(delay_s * RATE), RATE), (0, 0)))[: len(references)]
-    return sum(heard(channel, response) for channel, response in zip(played.T, room.loudspeakers, strict=False))

@@ -1,41 +1,79 @@
-"""Dry mono sounds at 16 kHz: speech, music, a fan and clatter."""
-
-from functools import cache
-from pathlib import Path
+"""Synthetic dry sounds that are no talkers, in mono."""
 
 import numpy as np
-import soundfile
-import soxr
-from scipy.signal import butter, lfilter, sosfilt
+from scipy import fft
+from scipy.signal import lfilter
 
-RATE = 16_000
-VOICES = Path(__file__).parent / "voices"
+from tools.scenes.signals import RATE, log_uniform, swell, white
 
 
-def voices(folder=None):
-    """The speech files in a folder, one talker each; by default the five synthetic ones."""
-    return sorted(path for path in Path(folder or VOICES).rglob("*") if path.suffix in {".flac", ".wav", ".ogg"})
+def machine(rng: np.random.Generator, samples: int) -> np.ndarray:
+    """A fan, a motor or mains hum: noise and steady tones, perhaps throbbing, rattling or drifting."""
+    sound = white(rng, samples) * log_uniform(rng, 0.05, 1)
+    if rng.random() < 0.6:
+        spectrum = np.zeros(RATE // 2 + 1, np.complex64)
+        pitch_hz = rng.choice([50, 60, int(log_uniform(rng, 25, 500))])
+        tones = np.r_[pitch_hz * np.arange(1, rng.integers(2, 16)), rng.integers(100, 6000, rng.integers(4))]
+        spectrum[tones] = rng.lognormal(0, 1, len(tones)) * np.exp(2j * np.pi * rng.random(len(tones)))
+        cycle = fft.irfft(spectrum)
+        sound += np.resize(cycle / cycle.std(), samples) * log_uniform(rng, 0.1, 1)
+    if rng.random() < 0.4:
+        phase = np.arange(samples, dtype=np.float32) * np.float32(2 * np.pi * log_uniform(rng, 0.7, 25) / RATE)
+        sound *= np.exp(np.float32(rng.uniform(0, 0.9)) * np.sin(phase))
+    return sound * swell(rng, samples, log_uniform(rng, 0.02, 0.5), log_uniform(rng, 0.3, 5))
 
 
-@cache
-def continuous_speech(path):
-    """The recording without rumble, and with every pause shortened to 0.25 s."""
-    recording, rate = soundfile.read(path, always_2d=True)
-    speech = soxr.resample(recording[:, 0], rate, RATE)
-    speech = sosfilt(butter(4, 70, "high", fs=RATE, output="sos"), speech).astype(np.float32)
-    frame = RATE // 100
-    frames = speech[: len(speech) // frame * frame].reshape(-1, frame)
-    power = (frames**2).mean(1)
-    loud = power > np.percentile(power, 95) * 10**-2.5
-    return frames[np.convolve(loud, np.ones(25), "same") > 0].ravel()
+def knock(rng: np.random.Generator) -> np.ndarray:
+    """A click, a thump, or the ring of a plate or a glass."""
+    ring_s = log_uniform(rng, 0.004, 0.25)
+    time_s = np.arange(int(min(5 * ring_s + 0.03, 0.7) * RATE), dtype=np.float32) / RATE
+    modes = rng.integers(2, 10)
+    lowest_hz = log_uniform(rng, 80, 3000)
+    pitches_hz = np.exp(rng.uniform(np.log(lowest_hz), np.log(7800), (modes, 1))).astype(np.float32)
+    decays_s = (ring_s * rng.uniform(0.2, 1, (modes, 1))).astype(np.float32)
+    rings = rng.lognormal(0, 0.8, modes) @ (np.sin(2 * np.pi * pitches_hz * time_s) * np.exp(-time_s / decays_s))
+    burst = lfilter([1], [1, rng.uniform(-0.97, 0.5)], white(rng, len(time_s)))
+    burst *= np.exp(-time_s / log_uniform(rng, 0.001, 0.04))
+    return rings / np.abs(rings).max() * log_uniform(rng, 0.05, 2) + burst / np.abs(burst).max()
 
 
-def looped(rng, sound, samples):
-    """`samples` of the sound, from a random start."""
-    return np.resize(np.roll(sound, -rng.integers(len(sound)), axis=0), (samples, *sound.shape[1:]))
+def rustle(rng: np.random.Generator) -> np.ndarray:
+    """Paper, running water or a scrape: a swell of noise with a resonance or two."""
+    samples = int(log_uniform(rng, 0.08, 2.5) * RATE)
+    sound = white(rng, samples) * swell(rng, samples, rng.uniform(0, 1.2), log_uniform(rng, 5, 80))
+    for _ in range(rng.integers(1, 4)):
+        radius, angle = 1 - log_uniform(rng, 0.01, 0.6), 2 * np.pi * log_uniform(rng, 150, 7000) / RATE
+        sound = lfilter([1, -rng.random()], [1, -2 * radius * np.cos(angle), radius**2], sound)
+    sound *= np.hanning(samples) ** rng.uniform(0.2, 1)
+    return sound / np.abs(sound).max() * 0.6
 
 
-def fan(seconds, seed=0):
+def note(rng: np.random.Generator) -> np.ndarray:
+    """A plucked or bowed note, a chord or a beep: harmonic, as a voice is, but without its glides and formants."""
+    time_s = np.arange(int(log_uniform(rng, 0.1, 1.2) * RATE), dtype=np.float32) / RATE
+    vibrato = rng.choice([0, 0.0003]) * np.sin(35 * time_s)
+    sound = np.zeros(len(time_s))
+    for pitch_hz in 55 * 2 ** (rng.integers(0, 66, rng.integers(1, 4)) / 12):
+        orders = np.arange(1, min(int(7500 / pitch_hz), 30) + 1)
+        spectrum = np.zeros(513, complex)
+        spectrum[orders] = rng.lognormal(0, 0.6, len(orders)) / orders ** rng.uniform(0.5, 2.5)
+        sound += fft.irfft(spectrum * 1j)[((time_s + vibrato) * pitch_hz * 1024).astype(int) % 1024]
+    sound *= np.minimum(time_s / log_uniform(rng, 0.003, 0.08), 1) * np.exp(-time_s / log_uniform(rng, 0.08, 2))
+    return sound * np.minimum(time_s[::-1] / 0.02, 1) / np.abs(sound).max()
+
+
+def strewn(
+    rng: np.random.Generator, events: list[np.ndarray], samples: int, per_s: float, spread: float = 1
+) -> np.ndarray:
+    """The events at random times, with strengths that differ by some `spread` nepers."""
+    sound = np.zeros(samples, np.float32)
+    for start in rng.integers(samples, size=1 + rng.poisson(per_s * samples / RATE)):
+        event = events[rng.integers(len(events))][: samples - start]
+        sound[start : start + len(event)] += event * np.float32(rng.lognormal(0, spread))
+    return sound
+
+
+def fan(seconds: float, seed: int = 0) -> np.ndarray:
     """Steady rushing air with the harmonics of a blade."""
     rng = np.random.default_rng(seed)
     time_s = np.arange(round(seconds * RATE)) / RATE
@@ -45,7 +83,7 @@ def fan(seconds, seed=0):
     return _unit(air + 0.5 * whine)
 
 
-def music(seconds, seed=0):
+def music(seconds: float, seed: int = 0) -> np.ndarray:
     """Plucked chords over a hi-hat, four beats a second."""
     rng = np.random.default_rng(seed)
     beat = RATE // 4
@@ -60,18 +98,11 @@ def music(seconds, seed=0):
     return _unit(sound[: round(seconds * RATE)])
 
 
-def clatter(seconds, seed=0):
-    """Crockery: about three ringing knocks a second, of very different strengths."""
+def clatter(seconds: float, seed: int = 0) -> np.ndarray:
+    """Crockery: about three knocks a second, of very different strengths."""
     rng = np.random.default_rng(seed)
-    time_s = np.arange(RATE // 4) / RATE
-    sound = np.zeros(round(seconds * RATE) + len(time_s))
-    for start in rng.integers(0, round(seconds * RATE), round(3 * seconds) + 1):
-        modes_hz, decays = rng.uniform(900, 7000, (6, 1)), rng.uniform(20, 90, (6, 1))
-        ring = (np.sin(2 * np.pi * modes_hz * time_s) * np.exp(-decays * time_s)).sum(0)
-        knock = 3 * rng.standard_normal(len(time_s)) * np.exp(-200 * time_s)
-        sound[start : start + len(time_s)] += 10 ** rng.uniform(-1, 0) * (ring + knock)
-    return _unit(sound[: round(seconds * RATE)])
+    return _unit(strewn(rng, [knock(rng) for _ in range(12)], round(seconds * RATE), per_s=3))
 
 
-def _unit(sound):
+def _unit(sound: np.ndarray) -> np.ndarray:
     return (sound / sound.std()).astype(np.float32)

@@ -1,1 +1,3 @@
-"""Trains the pooled rule, and measures it: `python -m tools.training --help`."""
+"""Trains the networks, and measures the count: `python -m tools.training --help`."""
+
+NETWORKS = ("voice", "tracker", "linker")  # Each reads what those before it say.

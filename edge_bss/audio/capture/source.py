@@ -72,7 +72,7 @@ class DeviceSource(Source):
     def remedies(self, record: Record) -> list[str]:
         """The mixer is blamed only for mics that hear nothing, since a card's other inputs are often muted."""
         verdicts = zip(self.layout.mics, record.mic_health, strict=False)
-        deaf = [channel for channel, verdict in verdicts if verdict in (Fault.DEAD, Fault.NOISE)]
+        deaf = [channel for channel, verdict in verdicts if verdict in (Fault.DEAD, Fault.NOISE, Fault.FAINT)]
         return (muted_controls(self._streams[0].device, deaf) if deaf else []) + super().remedies(record)
 
 

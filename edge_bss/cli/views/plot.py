@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_bss.destinations import PDF, PNG, SVG, check_file, write_file
-from edge_bss.papers.drawing import draw_correlations, draw_legend, draw_powers, draw_votes
-from edge_bss.runtime.counting.decision import sawada_quantities_of
+from edge_bss.papers.drawing import draw_correlations, draw_legend, draw_powers, draw_votes, mark_threshold
+from edge_bss.runtime.counting.evidence import SAWADA_HZ, Evidence
 from edge_bss.runtime.stream.processor import Output
 from edge_bss.wire.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, SubFigure
 
 _KINDS = {"png": PNG, "svg": SVG, "pdf": PDF}
 
@@ -34,7 +34,7 @@ def _format_of(path: Path) -> str:
 
 
 class CountPlot:
-    """Gathers a stream's records, and draws the count over time above the letter's evidence for the usual count."""
+    """Gathers a stream's records, and draws the count over time above what its rule made of the usual count."""
 
     def __init__(self, thresholds: Thresholds, title: str = "") -> None:
         self._thresholds = thresholds
@@ -69,15 +69,14 @@ class CountPlot:
         usual = max(self._windows, key=lambda count: (count > 0, self._windows[count], count))
         windows = self._windows[usual]
         votes = self._vote_sums[usual] / windows
-        evidence = (self._evidence_sums[usual] / windows).astype(np.float32)
-        frequencies_hz, powers, correlations = sawada_quantities_of(evidence, len(votes) - 1)
-        below.suptitle(f"Each bin's independent components: the mean of the {windows} window(s) counted as {usual}")
-        votes_axes, powers_axes, correlations_axes = below.subplots(1, 3, width_ratios=(1, 2, 2))
-        limits = self._thresholds
-        draw_votes(votes_axes, votes)
-        marked = {"noise_power": limits.noise_power, "reverb_power": limits.reverb_power}
-        draw_powers(powers_axes, frequencies_hz, powers, marked)
-        draw_correlations(correlations_axes, frequencies_hz, correlations, limits.reverb_correlation)
+        evidence = Evidence.read((self._evidence_sums[usual] / windows).astype(np.float32), len(votes) - 1)
+        of_windows = f"the mean of the {windows} window(s) counted as {usual}"
+        if self._thresholds.rule == "vote":
+            below.suptitle(f"Each bin's independent components: {of_windows}")
+            self._draw_bins(below, votes, evidence)
+        else:
+            below.suptitle(f"The candidate talkers, and the tests that each must pass: {of_windows}")
+            self._draw_candidates(below, evidence)
         draw_legend(below)
         return figure
 
@@ -88,6 +87,32 @@ class CountPlot:
             warnings.filterwarnings("ignore", "Glyph")  # A letter of the title that the font lacks.
             self.figure().savefig(picture, format=_format_of(path))
         write_file(path, picture.getvalue(), "--plot")
+
+    def _draw_bins(self, figure: "SubFigure", votes: NDArray[np.float64], evidence: Evidence) -> None:
+        votes_axes, powers_axes, correlations_axes = figure.subplots(1, 3, width_ratios=(1, 2, 2))
+        limits = self._thresholds
+        draw_votes(votes_axes, votes)
+        marked = {"noise_power": limits.noise_power, "reverb_power": limits.reverb_power}
+        draw_powers(powers_axes, SAWADA_HZ, evidence.powers, marked)
+        draw_correlations(correlations_axes, SAWADA_HZ, evidence.correlations, limits.reverb_correlation)
+
+    def _draw_candidates(self, figure: "SubFigure", evidence: Evidence) -> None:
+        """Those who are too unlikely to be counted are grey."""
+        presences = evidence.probabilities[:0:-1].cumsum()[::-1]
+        numbers = np.arange(1, len(presences) + 1)
+        colours = np.where(presences >= self._thresholds.confidence, "C0", "0.7")
+        panels: tuple[tuple[str, NDArray[np.float32], dict[str, object]], ...] = (
+            ("Probability of being a talker", presences, {"confidence": "-"}),
+            ("Over the background (dB)", evidence.talker_snrs_db, {"min_snr_db": (0, (6, 2, 1, 2, 1, 2))}),
+            ("Share of the talkers' power", evidence.talker_powers, {"noise_power": "--", "reverb_power": ":"}),
+            ("Correlation with a stronger talker", evidence.talker_correlations, {"reverb_correlation": "-."}),
+        )
+        for axes, (label, values, styles) in zip(figure.subplots(1, len(panels)), panels, strict=True):
+            axes.bar(numbers, values, color=colours)
+            axes.set(xlabel="Candidate", ylabel=label, xticks=numbers, ylim=(0, 1.05 * max(1, values.max())))
+            for name, style in styles.items():
+                level = getattr(self._thresholds, name)
+                mark_threshold(axes, level, f"{name} = {level:.3g}", style)
 
     def _draw_counts(self, axes: "Axes") -> None:
         """Each record stands for the second before it."""

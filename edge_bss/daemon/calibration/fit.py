@@ -98,7 +98,7 @@ def _is_better(before: Confusion, after: Confusion) -> bool:
 
 
 def fit(decide: Decide, start: Thresholds, windows: Windows) -> Thresholds:
-    """A coarse grid, then one threshold at a time. The score is a staircase, so there is no gradient to follow."""
+    """Coarse grids, then one threshold at a time. The score is a staircase, so there is no gradient to follow."""
 
     @functools.cache
     def score(thresholds: Thresholds) -> tuple[bool, float, float]:
@@ -114,8 +114,11 @@ def fit(decide: Decide, start: Thresholds, windows: Windows) -> Thresholds:
         for name, limits in LIMITS.items()
         if start.rule in limits.used_by
     }
-    coarse = itertools.product(*(values[2::_COARSE_STRIDE] for values in choices.values()))
-    best = max([start, *(start.changed(dict(zip(choices, point, strict=True))) for point in coarse)], key=score)
+    best = start
+    # One grid of all five would be too much for a board, so the paper's three have one of their own.
+    for _, group in itertools.groupby(choices, lambda name: LIMITS[name].used_by):
+        coarse = itertools.product(*([(name, value) for value in choices[name][2::_COARSE_STRIDE]] for name in group))
+        best = max([best, *(best.changed(dict(point)) for point in coarse)], key=score)
     for name in [*choices, *choices]:
         values = sorted({*choices[name], getattr(best, name), getattr(start, name)})
         line = [best.changed({name: value}) for value in values]

@@ -25,12 +25,12 @@ class _Calibrator:
         self._board = board
         self._window_s = int(board.config.processing.window_s)
         self._running = asyncio.Lock()
-        self._shape: tuple[int, int] | None = None  # Evidence from another array or release does not fit the kernel.
-        board.subscribe(self._note_shape)
+        self._mics: int | None = None  # Evidence from an array with another number of them does not fit the kernel.
+        board.subscribe(self._note_mics)
 
-    def _note_shape(self, record: DaemonRecord, evidence: bytes) -> None:
+    def _note_mics(self, record: DaemonRecord, evidence: bytes) -> None:
         if record.count is not None:
-            self._shape = _shape_of(record, evidence)
+            self._mics = len(record.levels_dbfs)
 
     async def handle(self, request: web.Request) -> web.Response:
         spans = (await read_body(request, CalibrationRequest)).spans
@@ -45,9 +45,8 @@ class _Calibrator:
             raise EdgeBssError("label at least two different counts, or the fit would give one answer to everything")
         if sum(span.length_s for span in spans) > MAX_LABELLED_S:
             raise EdgeBssError(f"the spans may last {MAX_LABELLED_S // 60} minutes in all; shorten them")
-        if self._shape is None:
+        if (mics := self._mics) is None:
             raise EdgeBssError("the board has not counted since it started; its status says why")
-        mics, _ = self._shape
         if max(counts) > talker_channels(mics):
             raise EdgeBssError(f"this array counts up to {talker_channels(mics)}; leave out the spans with more")
         stretches: list[Stretch] = []
@@ -89,7 +88,7 @@ class _Calibrator:
         return {
             record.seq: evidence
             for record, evidence in stored
-            if record.count is not None and _shape_of(record, evidence) == self._shape
+            if record.count is not None and evidence and len(record.levels_dbfs) == self._mics
         }
 
     async def _seqs_between(self, from_unix_s: float, until_unix_s: float | None) -> list[int]:
@@ -101,10 +100,6 @@ class _Calibrator:
             if not page.more or len(seqs) > MAX_LABELLED_S:
                 return seqs
             query.since = page.next_since
-
-
-def _shape_of(record: DaemonRecord, evidence: bytes) -> tuple[int, int]:
-    return len(record.levels_dbfs), len(evidence)
 
 
 async def _fit_in_child(job: Job) -> Calibration:

@@ -18,7 +18,6 @@ from edge_bss.daemon.engine.link import Link
 from edge_bss.daemon.engine.output import PipeOutput
 from edge_bss.daemon.messages import HEARTBEAT_S, Counted, Heartbeat, Measured, Opened, OutputFailed
 from edge_bss.dimensions import talker_channels
-from edge_bss.runtime.health.monitor import remedies
 from edge_bss.runtime.machine.kernel import KernelKey, Kernels
 from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
 from edge_bss.runtime.stream.stages import Setup
@@ -90,7 +89,7 @@ class AudioLoop:
         if self._unsure_records:
             self._unsure_records -= 1
             record, evidence = replace(record, count=None, probabilities=[], health="realigning"), b""
-        self._link.send(Counted(record, evidence, list(remedies(record, self._source.layout.mics))))
+        self._link.send(Counted(record, evidence, self._source.remedies(record)))
 
     def _beat(self) -> None:
         """On its own thread, so that the supervisor can tell a slow engine from a deaf one."""

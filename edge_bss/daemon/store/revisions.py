@@ -150,5 +150,4 @@ class ThresholdStore:
         if users[0] in SEPARATORS:
             idle = "" if self._separator in users else f", and this board runs {self._separator}"
             return f"{name} does not move the count: it is a step size of {' and '.join(users)}{idle}."
-        votes = "; it still governs the votes" if "vote" in users else ""
-        return f"{name} does not move the count under rule={thresholds.rule}, only under rule={users[0]}{votes}."
+        return f"{name} does not move the count under rule={thresholds.rule}, only under rule={users[0]}."

@@ -141,6 +141,7 @@ class EngineManager:
                 self.opened, self._patience_s = report, SILENCE_S
                 self.capture.device, self.capture.reference_device = report.device, report.reference_device
                 self.capture.opens += 1
+                self._recorder.note_opening()
                 if report.output and self._config.output:
                     dropped = self.output.dropped_blocks if self.output else 0
                     self.output = OutputStatus(report.output, self._config.output.stream, dropped)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from edge_bss.daemon.store.history import History
 from edge_bss.daemon.store.revisions import ThresholdStore
@@ -23,6 +23,7 @@ class Recorder:
         self._covered_until: float | None = None  # On the monotonic clock.
         self._dropped_s = 0.0
         self._gap: Gap | None = None
+        self._highest_id = self._id_offset = 0
         if history.sequence.next > 1:
             seconds = round(time.time() - history.last_stamp.unix_s) if history.last_stamp else -1
             self._gap = Gap("restart", seconds if seconds >= 0 else None)
@@ -35,6 +36,10 @@ class Recorder:
     def add(self, record: Record, evidence: bytes = b"") -> None:
         self._covered_until = time.monotonic()
         self._emit(record, evidence, time.time())
+
+    def note_opening(self) -> None:
+        """A new engine numbers its talkers from 1 again, but a run gives no id to two people."""
+        self._id_offset = self._highest_id
 
     def fill(self, health: str) -> None:
         """Account for the seconds since the last record, in which there was no audio to count."""
@@ -62,6 +67,11 @@ class Recorder:
         fields = asdict(record)
         if self.latest:  # Each opening of the array counts from 0 again, but a run has one timeline.
             fields["time_s"] = self.latest.time_s + 1
+        ids = [self._id_offset + (talker.id or 0) for talker in record.talkers]
+        fields["talkers"] = [
+            replace(talker, id=talker.id and id_) for talker, id_ in zip(record.talkers, ids, strict=True)
+        ]
+        self._highest_id = max([self._highest_id, *ids])
         seq, run_id = self._history.sequence.take(), self._history.run_id
         self.latest = DaemonRecord(**fields, seq=seq, run_id=run_id, unix_s=round(unix_s, 3), gap=self._gap)
         self._gap = None

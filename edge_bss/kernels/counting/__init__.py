@@ -1,1 +1,1 @@
-"""From seconds of spectra to the probability of each count."""
+"""Holds the evidence against the thresholds."""

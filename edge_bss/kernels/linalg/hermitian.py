@@ -37,6 +37,14 @@ def outer_sum(vectors: Float[Complex, "mics ..."], weights: ArrayLike, axis: int
     return _outer(vectors, 0, weights).sum(axis + 1)
 
 
+def plane_wave(
+    delays: Float[Array, "*batch mics"], radians: np.ndarray, lead: float = 0.0
+) -> Float[Array, "*batch mics mics bins"]:
+    """a a^H for the steering vector of these delays, at frequencies in radians per sample, with its phases advanced."""
+    phase = (delays[..., None, :] - delays[..., None])[..., None] * radians
+    return np.float32(2**0.5) * jnp.sin(phase + (np.pi / 4 + lead))
+
+
 def trace(matrix: Float[Array, "*batch mics mics bins"]) -> Float[Array, "*batch bins"]:
     return sum((matrix[..., mic, mic, :] for mic in range(1, matrix.shape[-2])), matrix[..., 0, 0, :])
 

@@ -10,7 +10,7 @@ from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.eigenvalue import principal_powers
 from edge_bss.kernels.sawada.ica import independent_components
-from edge_bss.kernels.sawada.rule import Quantities, classify, component_quantities
+from edge_bss.kernels.sawada.rule import Quantities, classify, component_quantities, envelope_correlations
 
 ITERATIONS = 10
 DELAYS = (2, 4)  # The stream's 32 and 64 ms, in frames of 16 ms.
@@ -35,7 +35,7 @@ def clip(method: str, mics: int, frames: int, bins: int) -> Program:
         if method == "ica":
             components = independent_components(spectra, frame_mask, jnp.ones(mics), ITERATIONS)
             total = components.power().sum((0, 1))
-            quantities = component_quantities(components, frame_mask, DELAYS)
+            quantities = component_quantities(components, envelope_correlations(components, frame_mask, DELAYS))
         else:
             powers = principal_powers(spectra)
             total = powers.sum(0)

@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import TINY
+from edge_bss.dimensions import BINS, KEPT_FRAMES, SAWADA_BINS, SECOND_SLOTS, TINY
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.program import Program, Shared
+from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.ica import independent_components
 
 NOISE, REVERBERATION, SIGNAL = range(3)
-STREAM_FRAMES_PER_S = 32  # Every other frame: neighbours overlap by three quarters.
-STREAM_BINS = 64  # Every fourth bin of the paper's 0 to 4 kHz.
+STREAM_BIN_NUMBERS = np.arange(BINS)[SAWADA_BINS]
+STREAM_BINS = len(STREAM_BIN_NUMBERS)
 STREAM_ITERATIONS = 3
 STREAM_DELAYS = (1, 2)  # In frames of 32 ms. With no delay, what ICA has yet to separate would pass for reverberation.
 
@@ -38,8 +39,8 @@ def envelope_correlations(components: Complex, frame_mask: jax.Array, delays: Se
     return (envelopes[None, :, None] * delayed[:, None]).sum(3).max(0)
 
 
-def component_quantities(components: Complex, frame_mask: jax.Array, delays: Sequence[int]) -> Quantities:
-    """Step 1, from the output of `independent_components`.
+def component_quantities(components: Complex, following: jax.Array) -> Quantities:
+    """Step 1, from the outputs of `independent_components` and `envelope_correlations`.
 
     The paper compares a component with all the others; a reverberation can only follow a stronger one.
     """
@@ -48,7 +49,7 @@ def component_quantities(components: Complex, frame_mask: jax.Array, delays: Seq
     order = jnp.arange(len(powers))
     earlier = (order < order[:, None])[..., None]
     stronger = (powers > powers[:, None]) | ((powers == powers[:, None]) & earlier)  # [i, k]: k outranks i.
-    correlations = jnp.where(stronger, envelope_correlations(components, frame_mask, delays), 0).max(1)
+    correlations = jnp.where(stronger, following, 0).max(1)
     has_rank = stronger.sum(1) == order[:, None, None]
     return Quantities(jnp.where(has_rank, powers, 0).sum(1), jnp.where(has_rank, correlations, 0).sum(1))
 
@@ -67,17 +68,28 @@ def count_votes(is_signal: jax.Array) -> jax.Array:
     return (is_signal.sum(0) == jnp.arange(len(is_signal) + 1)[:, None]).sum(1).astype(jnp.float32)
 
 
+class Components(NamedTuple):
+    """A window's `Quantities`, and what is needed to tell whose each component is. Those are in ICA's own order."""
+
+    powers: Float[Array, "mics sawada_bins"]
+    correlations: Float[Array, "mics sawada_bins"]
+    slot_powers: Float[Array, "mics slots sawada_bins"]
+    following: Float[Array, "mics mics sawada_bins"]  # Equation 7.
+
+
 def window_step(
     *,
-    sawada_spectra: Shared[Float[Array, "seconds frames 2 mics sawada_bins"]],
-    frame_mask: Shared[Float[Array, "seconds frames"]],
+    spectra: Float[Array, "seconds frames 2 mics sawada_bins"],
+    frame_mask: Float[Array, "seconds frames"],
     live: Float[Array, "mics"],
-) -> Quantities:
-    """The quantities of a stream's window."""
-    window = Complex.from_planes(sawada_spectra.transpose(2, 3, 0, 1, 4).reshape(2, len(live), -1, STREAM_BINS))
+) -> Components:
+    window = Complex.from_planes(spectra.transpose(2, 3, 0, 1, 4).reshape(2, len(live), -1, STREAM_BINS))
     components = independent_components(window, frame_mask.ravel(), live, STREAM_ITERATIONS)
-    return component_quantities(components, frame_mask.ravel(), STREAM_DELAYS)
+    following = envelope_correlations(components, frame_mask.ravel(), STREAM_DELAYS)
+    power = components.power()
+    return Components(*component_quantities(components, following), power[:, ::2] + power[:, 1::2], following)
 
 
-def window_quantities(mics: int, seconds: int) -> Program:
-    return Program(window_step, mics=mics, seconds=seconds, frames=STREAM_FRAMES_PER_S, sawada_bins=STREAM_BINS)
+def window_components(mics: int, seconds: int) -> Program:
+    sizes = {"frames": len(KEPT_FRAMES), "slots": seconds * SECOND_SLOTS, "sawada_bins": STREAM_BINS}
+    return Program(window_step, mics=mics, seconds=seconds, **sizes)

@@ -7,14 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BINS, SEPARATOR_FRAMES, SILENT_POWER
+from edge_bss.dimensions import SEPARATOR_FRAMES, SILENT_POWER
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.noise_floor import FLOOR_SECONDS, UNSEEN, track_floor
 from edge_bss.kernels.program import Program, Shared
-from edge_bss.kernels.separation import bands
 from edge_bss.kernels.separation.mixture import directions_and_power
 
 QUIET_OVER_FLOOR = 7.0
@@ -25,9 +24,6 @@ NOISE_MEMORY = 0.75  # Per second.
 REVERBERATION_MEMORY = 0.9
 SPEECH_OVER_NOISE = 2.0
 SPEECH_OVER_RESIDUAL = 3.0
-DIFFUSE_SHARE = 0.7
-FEW_ONSETS = 3.0  # A frame with less weight than this proves nothing.
-LOWEST_DIRECTIONAL_BIN = 40  # Below 600 Hz a small array hears the same phase from everywhere.
 
 
 class Background(NamedTuple):
@@ -43,8 +39,6 @@ class Observed(NamedTuple):
     noise: Shared[Float[Array, "mics mics bins"]]
     reverberation: Shared[Float[Array, "mics mics bins"]]  # With trace 1.
     speech: Float[Array, "frames bins"]  # Each point's share of it.
-    onset_spectra: Float[Array, "frames mics mics bands"]
-    onset_weights: Float[Array, "frames"]
 
 
 def _smoothed(power: jax.Array) -> jax.Array:
@@ -87,16 +81,6 @@ def _noise_for_filter(noise: jax.Array, power: jax.Array, live: jax.Array) -> tu
     return whitener / (noise_power * jnp.maximum(live.sum(), 1)), noise * trust
 
 
-def _onset_spectra(onsets: jax.Array, power: jax.Array, excess: jax.Array, live: jax.Array) -> tuple[jax.Array, ...]:
-    """Each frame's cross-spectra by band, scaled so that a lone direct sound fits its seat by 1, and their weight."""
-    onsets *= jnp.arange(BINS) >= LOWEST_DIRECTIONAL_BIN
-    loudness = bands.pool(onsets * power)
-    onsets *= bands.spread(jnp.sqrt(jnp.sqrt(jnp.minimum(loudness / (loudness.mean(0) + SILENT_POWER), 1))))
-    weights = onsets.sum(1)
-    onsets /= (weights[:, None] + FEW_ONSETS) * jnp.maximum(live.sum() - 1, 1)
-    return bands.pool(onsets[:, None, None] * excess) * (1 - identity(len(live))), weights
-
-
 def step(
     state: Background,
     *,
@@ -110,17 +94,16 @@ def step(
     unwanted = SPEECH_OVER_NOISE * hermitian.trace(noise) + SPEECH_OVER_RESIDUAL * live.sum() * residual + SILENT_POWER
     speech = jnp.maximum(1 - unwanted / power, 0)
 
-    # An onset is direct sound, before the room answers; a decay is mostly the room.
+    # A decay is mostly the room.
     rise = 1 - jnp.concatenate([state.last_power[None], power[:-1]]) / power
     decays = weighted_sum(jnp.where(rise < 0, speech + 0.01, 0)[:, None, None], directions, 0)
     state = state._replace(
         reverberation_sum=REVERBERATION_MEMORY * state.reverberation_sum + decays, last_power=power[-1]
     )
     reverberation = state.reverberation_sum / (hermitian.trace(state.reverberation_sum) + SILENT_POWER)
-    onsets = _onset_spectra(speech * jnp.maximum(rise, 0), power, directions - DIFFUSE_SHARE * reverberation, live)
-    return state, Observed(*_noise_for_filter(noise, power, live), reverberation, speech, *onsets)
+    return state, Observed(*_noise_for_filter(noise, power, live), reverberation, speech)
 
 
 def observe(mics: int) -> Program:
-    sizes = {"frames": SEPARATOR_FRAMES, "bands": bands.BANDS, "floor_seconds": FLOOR_SECONDS}
+    sizes = {"frames": SEPARATOR_FRAMES, "floor_seconds": FLOOR_SECONDS}
     return Program(step, {"minima": UNSEEN}, mics=mics, **sizes)

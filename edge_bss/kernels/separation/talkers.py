@@ -1,6 +1,7 @@
 """A spatial model for each talker: one covariance a bin, learnt by EM on a mixture of angular Gaussians (cACGMM).
 
-The M step is R = sum of g z z^H / (z^H R^-1 z) over points with posteriors g (Tyler, 1987), plus a prior from the seat.
+The M step is Tyler's (1987) estimator, R = sum of g z z^H / (z^H R^-1 z) over points with posteriors g, here with
+a prior from the delays of the talker's direct sound.
 The last class is the stranger, whose covariance is the room's reverberation. It stands for a talker not yet known.
 """
 
@@ -17,15 +18,12 @@ from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.separation import bands
 from edge_bss.kernels.separation.mixture import directions_and_power, likelihoods, normalised
-from edge_bss.kernels.separation.seats import steering
 
 BIN_RADIANS = (2 * np.pi / FRAME_SAMPLES * np.arange(BINS)).astype(np.float32)
 LOADING = 1e-5
 PRIOR_POINTS = 8.0  # How many points heard outweigh what the seat alone predicts.
 DIRECT_SHARE = 0.4
-FIT_FLOOR = 0.06
-FAINT_FIT = 0.12
-FIT_BLUR_FRAMES = 1.0
+ANCHOR_FLOOR = 0.03
 BLUR_BANDS = 5.0
 BLUR_FRAMES = 0.7
 WHOLE_FRAME_SHARE = 0.05
@@ -53,7 +51,7 @@ def models_step(
     """The M step."""
     mics = len(live)
     both_live, live_mics = (live[:, None] * live)[..., None], jnp.maximum(live.sum(), 1)
-    prior = DIRECT_SHARE / live_mics * steering(delays, BIN_RADIANS) + (1 - DIRECT_SHARE) * reverberation
+    prior = DIRECT_SHARE / live_mics * hermitian.plane_wave(delays, BIN_RADIANS) + (1 - DIRECT_SHARE) * reverberation
     covariances = jnp.concatenate([sums + PRIOR_POINTS * prior, reverberation[None]]) * both_live
     covariances *= (live_mics / (hermitian.trace(covariances) + SILENT_POWER))[:, None, None]
     covariances += identity(mics) * jnp.where(live, LOADING, 1)[:, None]
@@ -70,13 +68,13 @@ def refine_step(
     spectra: Float[Array, "frames 2 mics bins"],
     speech: Float[Array, "frames bins"],
     live: Float[Array, "mics"],
-    fits: Float[Array, "talkers frames"],
+    frame_shares: Float[Array, "talkers frames"],
     heard: Float[Array, "talkers"],
 ) -> Assigned:
     """The E step on one second: each talker's weighted sum of its points' directions.
 
     Who dominates is much the same in neighbouring bins and frames. Sharing the priors among them keeps a talker in
-    the same class in every bin, and the fit of each frame's onsets to the seats ties the classes to the seats.
+    the same class in every bin, and the tracker's share of each frame ties the classes to its people.
     """
     directions, power = directions_and_power(Complex(spectra[:, 0], spectra[:, 1]), live)
     frames, mics = directions.shape[:2]
@@ -85,9 +83,7 @@ def refine_step(
     speech *= jnp.sqrt(jnp.sqrt(power / power.mean(0)))  # Loud points say more, and matter more.
     onsets = jnp.maximum(1 - jnp.concatenate([power[:1], power[:-1]]) / power, 0)
 
-    fits /= jnp.sqrt((fits**2).mean(1, keepdims=True)) + FAINT_FIT  # A distant talker never fits as well.
-    anchors = (fits**2 @ bands.blur(frames, FIT_BLUR_FRAMES) + FIT_FLOOR) * heard[:, None]
-    anchors = normalised(anchors)[..., None]
+    anchors = normalised((frame_shares + ANCHOR_FLOOR) * heard[:, None])[..., None]
     evidence = bands.pool(normalised(likely * anchors) * (speech * (1 + ONSET_EMPHASIS * onsets)))
     evidence = bands.blur(frames, BLUR_FRAMES).T @ (evidence @ bands.blur(bands.BANDS, BLUR_BANDS, WHOLE_FRAME_SHARE))
     shares = normalised(likely * bands.spread(normalised(evidence) + EVIDENCE_FLOOR * anchors)) * speech

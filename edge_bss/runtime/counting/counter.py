@@ -1,61 +1,61 @@
-"""The counter: each second, the evidence of the last few, and from that a count."""
+"""The counter: puts the thresholds to those whom the tracker heard, and writes the record of who is left."""
 
-from types import SimpleNamespace
+from copy import deepcopy
 
 import numpy as np
 
-from edge_bss.dimensions import MAX_TALKERS
-from edge_bss.runtime.counting.decision import Decider, as_evidence
-from edge_bss.runtime.counting.window import Window
-from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels, Snapshot
-from edge_bss.runtime.stream.stages import Findings, Second, Setup, Stage
+from edge_bss.dimensions import SECOND_SLOTS, TRACKED_SECONDS, talker_channels
+from edge_bss.runtime.counting.bearing import bearing_deg
+from edge_bss.runtime.counting.channels import Channels
+from edge_bss.runtime.counting.decision import Decider
+from edge_bss.runtime.counting.evidence import Evidence
+from edge_bss.runtime.machine.kernel import KernelKey, Kernels
+from edge_bss.runtime.sawada.components import ComponentWindow
+from edge_bss.runtime.stream.stages import Findings, Heard, Second, Setup, Stage
+from edge_bss.wire.records import Talker
 
-STILL_SNR_DB = 3  # Steady noise stays under this, and speech that can be counted does not.
-STILL_REFRESH_S = 10
-
-_NOBODY = np.eye(MAX_TALKERS + 1, dtype=np.float32)[0], np.zeros(MAX_TALKERS, np.float32)
+LEAST_SPEAKING_SLOTS = 3  # For a talker to be listed in a second's record.
 
 
 class Counter(Stage):
-    """A window in which nothing rises above the background holds nobody, which saves nearly all of the work."""
-
     name = "counting"
 
     def __init__(self, setup: Setup, kernels: Kernels) -> None:
         self._decider = Decider(setup, kernels)
-        self._window = Window(setup, kernels)
-        self._network = Kernel(kernels[self.kernel_keys(setup)[0]])
-        self._quantities = SimpleNamespace()
-        self._still_s = 0
+        self._channels = Channels(talker_channels(setup.mics))
+        self._places_mm = None if setup.geometry_mm is None else np.array(setup.geometry_mm, np.float32)
+        # The vote is over the count's own window, and can share the tracker's components only if that is the same.
+        self._components = None
+        if setup.window_s != TRACKED_SECONDS:
+            self._components = ComponentWindow(setup.mics, setup.window_s, kernels)
 
     @staticmethod
     def kernel_keys(setup: Setup) -> list[KernelKey]:
-        network = KernelKey.of("counting.evidence.pooled_evidence", seconds=setup.window_s)
-        return [network, *Window.kernel_keys(setup), *Decider.kernel_keys(setup)]
+        return [*Decider.kernel_keys(setup), ComponentWindow.kernel_key(setup.mics, setup.window_s)]
 
     def analyse(self, second: Second, findings: Findings) -> None:
-        findings.evidence = self._evidence(second, findings.live)
+        components = self._components(findings.speech, findings.live) if self._components else findings.components
+        findings.evidence = Evidence.of(findings.heard, findings.steady, components).flat()
+        decision, record = self._decider.decide(findings.evidence, findings.thresholds), findings.record
+        accepted = zip(findings.heard, decision.accepted, strict=False)
+        counted = {talker.id: talker for talker, is_accepted in accepted if is_accepted and talker.id is not None}
+        channels = self._channels.seat(list(counted), findings.known_ids)
+        findings.holders = self._channels.holders.copy()
+        findings.counted = dict(sorted(zip(channels, counted.values(), strict=True)))
         if findings.countable:
-            decision, record = self._decider.decide(findings.evidence, findings.thresholds), findings.record
             record.count, record.saturated = decision.count, decision.saturated
             record.votes, record.probabilities = decision.votes, decision.probabilities
+            record.talkers = [
+                Talker(channel, self._bearing_deg(talker, findings.steady > 0), talker.id)
+                for channel, talker in findings.counted.items()
+                if (talker.speaking[-SECOND_SLOTS:] > 0.5).sum() >= LEAST_SPEAKING_SLOTS
+            ]
 
-    def hand_over(self) -> Snapshot:
-        return self._window.hand_over()
+    def hand_over(self) -> Channels:
+        return deepcopy(self._channels)
 
-    def take_back(self, learnt: Snapshot) -> None:
-        self._window.take_back(learnt)
+    def take_back(self, learnt: Channels) -> None:
+        self._channels = deepcopy(learnt)
 
-    def _evidence(self, second: Second, live: Floats) -> Floats:
-        """Of the window that ends with this second: flat, and free of thresholds."""
-        window = self._window
-        window.hear(second, live)
-        still = window.snr_db.max() < STILL_SNR_DB
-        if not still or self._still_s % STILL_REFRESH_S == 0:
-            self._quantities = window.quantities()
-        self._still_s = self._still_s + 1 if still else 0
-        if still:
-            self._network.reset()
-            return as_evidence(*_NOBODY, window.live, self._quantities)
-        heard = self._network(**vars(window.features(self._quantities)), snr_db=window.snr_db)
-        return as_evidence(heard.probabilities, heard.talker_snrs_db, window.live, self._quantities)
+    def _bearing_deg(self, talker: Heard, live: np.ndarray) -> float | None:
+        return None if self._places_mm is None else bearing_deg(talker.delays[live], self._places_mm[live])

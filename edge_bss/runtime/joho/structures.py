@@ -1,6 +1,6 @@
 """What each structure of Joho and Mathis needs of its sensors and references."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -40,10 +40,10 @@ def plan_structure(
     name: str, mixtures: Floats, references: Floats, equation: int | None, unknown: int | None, cancelled: int | None
 ) -> tuple[Structure, Floats | None]:
     """For `[runs, samples, channels]`: the structure, and `[runs, sensors, sensors in use]` if some are spare."""
-    if name not in SENSOR_RULES:
+    if not isinstance(name, str) or name not in SENSOR_RULES:
         raise EdgeBssError(f"structure must be one of {', '.join(SENSOR_RULES)}, not {name!r}")
     equation = _EQUATIONS[name][0] if equation is None else equation
-    if equation not in _EQUATIONS[name]:
+    if not isinstance(equation, Real) or equation not in _EQUATIONS[name]:
         raise EdgeBssError(f"{name} adapts by equation {' or '.join(map(str, _EQUATIONS[name]))}, not {equation!r}")
     sensors, known = mixtures.shape[2], references.shape[2]
     cancelled = _cancelled_references(name, known, cancelled)

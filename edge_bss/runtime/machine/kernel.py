@@ -157,6 +157,12 @@ class Kernel:
         self.restore(self._initial_state)
 
 
+def slide(window: Floats, newest: ArrayLike) -> None:
+    """Move a buffer on by one along its first axis."""
+    window[:-1] = window[1:]
+    window[-1] = newest
+
+
 def _argument_list(*groups: Mapping[str, Buffer]) -> Any:
     buffers = [buffer for group in groups for buffer in group.values()]
     arguments = runtime.VmVariantList(len(buffers))

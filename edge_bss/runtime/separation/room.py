@@ -51,7 +51,7 @@ class RoomSeparator(Stage):
             hop.separated = filtered.separated
 
     def analyse(self, second: Second, findings: Findings) -> None:
-        findings.record.talkers = self._learner.learn(second, findings.live, findings.record.count or 0)
+        self._learner.learn(second, findings)
         self._next_models = self._learner.models(findings.live)
 
     def adopt(self, findings: Findings) -> None:

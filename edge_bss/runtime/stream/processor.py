@@ -22,6 +22,8 @@ from edge_bss.runtime.stream.pcm import as_float_block
 from edge_bss.runtime.stream.seconds import SecondBuilder
 from edge_bss.runtime.stream.stages import Findings, Hop, Second, Setup, Stage
 from edge_bss.runtime.stream.stft import OVERLAP_SAMPLES, Analysis
+from edge_bss.runtime.tracking.tracker import Tracker
+from edge_bss.runtime.voice.detector import SpeechDetector
 from edge_bss.wire.records import HEALTHY, Record
 from edge_bss.wire.thresholds import SEPARATORS, Thresholds
 
@@ -41,12 +43,12 @@ def cleaning_stages(setup: Setup) -> list[type[Stage]]:
 
 def stages_for(setup: Setup) -> list[type[Stage]]:
     separators = [_SEPARATOR_STAGES[setup.separator]] if setup.separator else []
-    return [*cleaning_stages(setup), HealthCheck, Counter, *separators]
+    return [*cleaning_stages(setup), HealthCheck, SpeechDetector, Tracker, Counter, *separators]
 
 
 def kernel_keys(setup: Setup) -> list[KernelKey]:
     """The kernels that a processor with this set-up runs."""
-    return [key for stage in stages_for(setup) for key in stage.kernel_keys(setup)]
+    return list(dict.fromkeys(key for stage in stages_for(setup) for key in stage.kernel_keys(setup)))
 
 
 def bundle_keys(setup: Setup) -> list[KernelKey]:

@@ -32,6 +32,8 @@ class SecondBuilder:
         second.samples[:, frame * HOP_SAMPLES : (frame + 1) * HOP_SAMPLES] = hop.samples
         if frame % 2 == 0 or frame == SECOND_FRAMES - 1:
             second.spectra[frame], second.residual[frame] = hop.echo_free, hop.residual
+            if second.heard is not second.spectra:
+                second.heard[frame] = hop.spectra
         if hop.missed_frames:
             _mark_as_echo(second, frame, hop.missed_frames)
 
@@ -51,22 +53,24 @@ class SecondBuilder:
         second = self._filling
         second.captured = None
         second.samples[:, second.frames * HOP_SAMPLES :] = 0
-        second.spectra[second.frames :] = second.residual[second.frames :] = 0
+        second.spectra[second.frames :] = second.heard[second.frames :] = second.residual[second.frames :] = 0
         return second if second.frames else None
 
     def _advance(self) -> Floats | None:
         """Begin the next second, and return what was captured of the last."""
         self.ended += 1
         self.last_hop = (self.ended + 1) * RATE_HZ // HOP_SAMPLES
-        self._filling.frames, self._filling.follows_missed_echo = 0, False
+        self._filling.frames = 0
         return self._captured.take() if self._captured else None
 
 
 def _empty(setup: Setup) -> Second:
+    spectra = np.zeros((SECOND_FRAMES, 2, setup.mics, BINS), np.float32)
     return Second(
         frames=0,
         samples=np.zeros((setup.mics + setup.references, SECOND_FRAMES * HOP_SAMPLES), np.float32),
-        spectra=np.zeros((SECOND_FRAMES, 2, setup.mics, BINS), np.float32),
+        spectra=spectra,
+        heard=spectra.copy() if setup.references else spectra,
         residual=np.zeros((SECOND_FRAMES, BINS), np.float32),
     )
 
@@ -75,4 +79,3 @@ def _mark_as_echo(second: Second, end: int, frames: int) -> None:
     """The loudspeaker must not pass for a talker just because its echo took a moment to find."""
     missed = slice(max(0, end - frames), end)
     second.residual[missed] = np.square(second.spectra[missed]).sum(1).max(1)
-    second.follows_missed_echo |= frames > end + 1

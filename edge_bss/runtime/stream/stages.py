@@ -3,7 +3,8 @@
 Spectra are float32 `[2, channels, BINS]`: the real plane, then the imaginary one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
 from edge_bss.dimensions import (
@@ -85,9 +86,9 @@ class Second:
     frames: int  # How many of the SECOND_FRAMES hold audio; the rest are zeros.
     samples: Floats  # [mics + references, SECOND_FRAMES * HOP_SAMPLES], as captured.
     spectra: Floats  # [SECOND_FRAMES, 2, mics, BINS], after echo cancellation.
+    heard: Floats  # The same before it. Without a reference, it is the very same array.
     residual: Floats  # [SECOND_FRAMES, BINS]: the power of the echo that is left in the first mic.
     captured: Floats | None = None  # [mics, samples] at the input's rate, where that is not 16 kHz.
-    follows_missed_echo: bool = False  # An echo that was found in this second had begun in an earlier one.
 
 
 class Health(NamedTuple):
@@ -98,6 +99,26 @@ class Health(NamedTuple):
     levels_dbfs: list[float]
 
 
+class Speech(NamedTuple):
+    by_frame: dict[str, Floats]  # On the second's kept frames: its spectra, their `Cues`, and the network's `Speech`.
+    likelihood: float  # That someone talks, in the likeliest frame.
+    still_s: int  # For how many seconds nothing has risen above the background.
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A candidate talker. Arrays by slot cover the tracker's window."""
+
+    id: int | None  # None for one too unlikely to be taken for a person.
+    presence: float  # How likely they are to be a talker.
+    snr_db: float
+    power: float  # Sawada's normalised power, pooled over the bins in which ICA finds them; so too the correlation.
+    correlation: float
+    shares: Floats  # [slots]: of each slot's sound.
+    speaking: Floats  # [slots]: how likely they are to be talking.
+    delays: Floats  # [mics]: of their direct sound, in samples.
+
+
 @dataclass
 class Findings:
     """What is known of one second. Each stage reads what the earlier ones have put here, and adds its own."""
@@ -106,6 +127,13 @@ class Findings:
     thresholds: Thresholds  # As they were when the second ended.
     live: Floats  # [mics]: 1 for a mic in use, 0 for one left out.
     countable: bool = True  # Whether the input can support a count.
+    speech: Speech = field(init=False)
+    steady: Floats = field(init=False)  # As `live`, for the mics in use throughout the tracker's window.
+    components: SimpleNamespace = field(init=False)  # Sawada's `Components` of that window.
+    heard: list[Heard] = field(default_factory=list)  # In the count's window, likeliest first.
+    known_ids: list[int] = field(default_factory=list)  # Of all whom the tracker remembers.
+    counted: dict[int, Heard] = field(default_factory=dict)  # Those of `heard` who pass the thresholds, by channel.
+    holders: list[int | None] = field(default_factory=list)  # The id of each channel's person, speaking or not.
     evidence: Floats | None = None  # Behind the count, for calibration.
 
 

@@ -1,6 +1,6 @@
 """What arrays do in the field, done to real PyAudio by a virtual one."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -37,6 +37,16 @@ def test_an_unplugged_array_is_reported_and_found_again_under_another_number(dae
     assert daemon.healthy()
     assert daemon.engine != first_engine, "filters learnt before a reopening must not outlive it"
     assert_one_record_a_second(daemon.records())
+
+    def ids_by_opening():
+        openings = groupby(daemon.records(), lambda record: record["count"] is not None)
+        return [
+            {it["id"] for record in run for it in record.get("talkers", [])} for counted, run in openings if counted
+        ]
+
+    daemon.until(lambda: ids_by_opening()[-1])
+    before, *_, after = ids_by_opening()
+    assert max(before) < min(after), "whoever speaks after a reopening may be someone else"
 
 
 def test_a_frozen_array_is_reopened_without_filling_the_log(daemon, card):
@@ -152,3 +162,9 @@ def test_a_reference_from_a_second_card_with_its_own_rate_and_clock_cancels_the_
         daemon.next_record(lambda record: record.get("echo", {}).get("reduction_db", 0) > 15)
         loopback.unplug()
         assert "'loopback'" in daemon.await_state("absent")["capture"]["message"]
+
+
+def test_a_muted_mixer_control_is_named(daemon_on, sound, talk):
+    sound.add("vmic", talk * [1, 1, 0, 1]).set_mixer([1, 1, 0, 1], [60] * 4)
+    with daemon_on("--device", "vmic") as daemon:
+        daemon.until(lambda: "'Headset Capture Switch' is off on channel 2" in str(daemon.status()["problems"]))

@@ -66,8 +66,10 @@ def test_of_two_pushes_from_one_revision_only_one_succeeds(shared_daemon):
 
 
 def test_dry_run_notices_history_and_rollback(shared_daemon):
+    _, idle = patch(shared_daemon, thresholds={"rule": "vote", "confidence": 0.6}, dry_run=True)
+    assert "does not move the count" in idle["notices"][0]
     first = shared_daemon.push(rule="pooled", reverb_power=0.25)
-    assert "does not move the count" in first["notices"][0]
+    assert not first["notices"]
     _, tried = patch(shared_daemon, thresholds={"rule": "vote", "reverb_power": 0.4}, dry_run=True)
     assert (tried["revision"], tried["notices"]) == (first["revision"], [])
     assert tried["previous"] == {"rule": "pooled", "reverb_power": 0.25}

@@ -102,7 +102,7 @@ def test_the_e_step_gives_a_lone_talker_tylers_sum(rng):
     speech = rng.uniform(size=(SEPARATOR_FRAMES, BINS))
     kernel = compiled("talkers.refine", talkers=4)
     sums = kernel(
-        inverses=packed(inverses), spectra=planes(x, 1), speech=speech, live=LIVE, fits=0.5, heard=[0, 1, 0, 0]
+        inverses=packed(inverses), spectra=planes(x, 1), speech=speech, live=LIVE, frame_shares=0.5, heard=[0, 1, 0, 0]
     ).sums
 
     power = trace(outer(x))

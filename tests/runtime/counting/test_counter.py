@@ -10,16 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_bss.api import Processor, load_kernels
-from edge_bss.kernels.counting.evidence import WEIGHTS_PATH
-from edge_bss.runtime.counting.counter import Counter
 from edge_bss.runtime.counting.decision import Decider
 from edge_bss.runtime.stream.stages import Setup
 from edge_bss.wire.thresholds import LIMITS, Thresholds
 from tools import scenes
-from tools.kernels import CheckedKernel, last_calls
 from tools.scenes import RATE, compose, counts_right, during, in_stages, room, taking_turns, throughout
+from tools.scenes.arrays import Array
+from tools.scenes.performance import drawled
+from tools.scenes.signals import at_level
+from tools.scenes.speech import continuous_speech
 
 SETUP = Setup(mics=4)
+COUNTING_THRESHOLDS = [name for name, limits in LIMITS.items() if "pooled" in limits.used_by]
 ROOMS = [(0, scenes.RESPEAKER, 0.3), (1, scenes.RESPEAKER, 0.2), (2, scenes.RESPEAKER, 0.45)]
 
 
@@ -71,6 +73,36 @@ def test_a_fan_is_no_talker():
 
 def test_the_loudspeaker_is_no_talker():
     assert share_right(in_stages([0, 0, 1, 2], stage_s=5), start_s=7, echo_db=6) >= 0.9
+
+
+def test_a_loudspeaker_that_distorts_is_no_talker():
+    assert share_right(in_stages([0, 0, 1, 2], stage_s=5), start_s=7, echo_db=15, distortion=0.5) >= 0.9
+
+
+def test_a_far_talker_is_counted_beside_a_near_one():
+    assert share_right(in_stages([1, 2, 3]), levels_db=(0, -10, -10), snr_db=35) >= 0.85
+
+
+def test_a_hall():
+    assert share_right(in_stages([1, 3, 0, 2]), [(seed, scenes.RESPEAKER, 0.9) for seed in range(2)]) >= 0.85
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pytest.param(scenes.circle(4, 7), id="1 cm apart"),
+        pytest.param(scenes.circle(4, 500), id="1 m across"),
+        pytest.param(Array.coincident(np.array([45, 135, 225, 315])), id="coincident"),
+    ],
+)
+def test_arrays_of_any_size(array):
+    assert share_right(in_stages([1, 0, 2]), [(seed, array, 0.3) for seed in range(2)]) >= 0.85
+
+
+def test_a_song_is_nobody_but_a_talker_beside_it_is_counted():
+    words = continuous_speech(scenes.voices()[0])[: 14 * RATE]
+    song = at_level(drawled(np.random.default_rng(0), words), 0) + at_level(scenes.music(14), 0)
+    assert share_right(in_stages([0, 1], stage_s=7), fan_db=-4, noise=song) >= 0.85
 
 
 def test_mics_in_a_line():
@@ -144,36 +176,61 @@ def test_confidence_decides_a_doubtful_window():
     assert answers == [4, 3, 2, 1, 0]
 
 
+@cache
+def one_under_another(seed):
+    """The evidence of two who talk at once, one 8 dB under the other."""
+    return run(compose(throughout(2, 9), room(*ROOMS[seed]), seed=seed, levels_db=(0, -8)).audio)[1]
+
+
+@pytest.mark.parametrize("changes", [{"noise_power": 0.4}, {"reverb_power": 0.45, "reverb_correlation": 0}])
+def test_the_papers_thresholds_drop_a_talker_8_db_under_another(changes):
+    windows = [evidence for seed in range(len(ROOMS)) for evidence in one_under_another(seed)]
+    usual, strict = ([decider().decide(it, Thresholds(**given)).count for it in windows] for given in ({}, changes))
+    assert usual.count(2) >= 0.9 * len(windows)
+    assert strict.count(1) >= 0.9 * len(windows)
+    assert 0 not in strict
+
+
+def test_a_talker_whom_the_thresholds_drop_is_not_listed_either():
+    scene = compose(throughout(2, 7), levels_db=(-8, 0))
+    records, _ = run(scene.audio, thresholds=Thresholds(noise_power=0.4), geometry_mm=scenes.RESPEAKER)
+    for record in records:
+        (talker,) = record.talkers
+        assert talker.bearing_deg == pytest.approx(scene.room.bearings_deg[1], abs=10)
+
+
+@pytest.mark.parametrize("changes", [{"noise_power": 0.9}, {"reverb_power": 1, "reverb_correlation": 0}])
+def test_the_papers_thresholds_leave_a_lone_talker(changes):
+    assert set(counts(compose(throughout(1, 6)).audio, thresholds=Thresholds(**changes))) == {1}
+
+
 @settings(deadline=None, derandomize=True, max_examples=60)
 @given(
-    name=st.sampled_from(["confidence", "min_snr_db", "noise_power", "reverb_power", "reverb_correlation"]),
+    name=st.sampled_from(COUNTING_THRESHOLDS),
     shares=st.tuples(st.floats(0, 1), st.floats(0, 1)).map(sorted),
     window=st.integers(0, 15),
 )
-def test_each_threshold_moves_only_its_own_rule_and_only_one_way(name, shares, window):
+def test_each_threshold_moves_the_count_only_one_way(name, shares, window):
     limits, evidence = LIMITS[name], comings_and_goings()[2][window]
     values = np.interp(shares, (0, 1), (limits.low, limits.high)).tolist()
     fewer, more = (
         decider().decide(evidence, Thresholds(**{name: value}))
         for value in (values[::-1] if "Higher counts fewer" in limits.meaning else values)
     )
-    if limits.used_by == ("pooled",):
-        assert fewer.count <= more.count
-        assert fewer.votes == more.votes
-    else:
-        assert (np.cumsum(fewer.votes) >= np.cumsum(more.votes)).all()
-        assert fewer.count == more.count
+    assert fewer.count <= more.count
+    assert (np.cumsum(fewer.votes) >= np.cumsum(more.votes)).all()
+    assert fewer.votes == more.votes or "vote" in limits.used_by
 
 
-@pytest.mark.parametrize("name", ["confidence", "min_snr_db", "noise_power", "reverb_power", "reverb_correlation"])
+@pytest.mark.parametrize("name", COUNTING_THRESHOLDS)
 def test_no_threshold_is_ignored(name):
-    limits = LIMITS[name]
-    decided = attrgetter("count" if limits.used_by == ("pooled",) else "votes")
+    limits, usual = LIMITS[name], Thresholds(reverb_power=0.5, reverb_correlation=0.05)
     at_low, at_high = (
-        [decided(decider().decide(evidence, Thresholds(**{name: value}))) for evidence in comings_and_goings()[2]]
+        [decider().decide(evidence, usual.changed({name: value})) for evidence in comings_and_goings()[2]]
         for value in (limits.low, limits.high)
     )
-    assert at_low != at_high
+    for figure in ("count", "votes") if "vote" in limits.used_by else ("count",):
+        assert list(map(attrgetter(figure), at_low)) != list(map(attrgetter(figure), at_high))
 
 
 def test_every_record_has_votes_and_probabilities():
@@ -182,16 +239,15 @@ def test_every_record_has_votes_and_probabilities():
         assert sum(record.probabilities) == pytest.approx(1, abs=0.01)
 
 
-def test_the_rule_is_small():
-    with np.load(WEIGHTS_PATH) as weights:
-        assert sum(layer.size for layer in weights.values()) <= 100_000
+def test_no_more_are_listed_than_are_counted():
+    records = comings_and_goings()[1]
+    assert all(len(record.talkers) <= record.count for record in records)
+    assert {len(record.talkers) for record in records} == {0, 1, 2}
 
 
-def test_the_compiled_kernels_agree_with_plain_jax():
-    """On what the processor last gave each of them."""
-    calls = last_calls(Counter, SETUP, compose(throughout(2, 4)).audio)
-    assert len(calls) == len(Counter.kernel_keys(SETUP))
-    for key, state, inputs in calls:
-        kernel = CheckedKernel(key, atol=0.02)  # ICA magnifies rounding in weak components.
-        kernel.kernel.restore(state)
-        kernel(**inputs)
+@pytest.mark.parametrize("window_s", [1, 2, 6, 10])
+def test_the_count_looks_back_as_far_as_its_window(window_s):
+    talking = during(24, (0, 5), (6.5, 12), (19, 24))
+    records, _ = run(compose(talking).audio, window_s=window_s)
+    right = counts_right(records, talking, start_s=window_s, window_s=window_s, presence_s=0.9)
+    assert np.mean(right) >= 0.9

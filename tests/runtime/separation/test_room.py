@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 import edge_bss
-from edge_bss.runtime.separation.bearing import SOUND_MM_PER_SAMPLE, bearing_deg
 from tools.scenes import (
-    PS_EYE,
     RATE,
     RESPEAKER,
     compose,
@@ -21,7 +19,7 @@ from tools.scenes import (
     throughout,
     voices,
 )
-from tools.scenes.sounds import continuous_speech
+from tools.scenes.speech import continuous_speech
 from tools.streams import joined, process
 
 
@@ -161,11 +159,3 @@ def test_ten_minutes_of_digital_silence_change_nothing():
     after = joined([processor.process(scene.audio), processor.flush()]).sources[-10 * RATE :]
     assert not silence.any()
     assert sdr_gain_db(after, scene, (5, 9)) > sdr_gain_db(before, scene, (5, 9)) - 1
-
-
-@pytest.mark.parametrize(("geometry_mm", "bearings_deg"), [(RESPEAKER, [0, 77, 181, 300]), (PS_EYE, [20, 90, 150])])
-def test_bearings_follow_from_delays(geometry_mm, bearings_deg):
-    places_mm = np.array(geometry_mm, float)
-    for truth_deg in bearings_deg:
-        delays = -places_mm @ [np.cos(np.radians(truth_deg)), np.sin(np.radians(truth_deg))] / SOUND_MM_PER_SAMPLE
-        assert bearing_deg(delays + 3, places_mm) == pytest.approx(truth_deg, abs=0.1)

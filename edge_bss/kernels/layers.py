@@ -1,0 +1,20 @@
+"""What the trained networks share. `python -m tools.training` makes their weights."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import jax
+import numpy as np
+
+Weights = Mapping[str, jax.Array]  # By layer: `[inputs + 1, outputs]`, with the bias in the last row.
+
+PROVENANCE = "provenance"  # The one entry of a file of weights that is no layer: JSON that says how it was made.
+
+
+def load_weights(path: Path) -> Weights:
+    with np.load(path) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored if name != PROVENANCE}
+
+
+def dense(weights: jax.Array, inputs: jax.Array) -> jax.Array:
+    return inputs @ weights[:-1] + weights[-1]

@@ -1,0 +1,1 @@
+"""Tells speech from everything else by its sound, band by band."""

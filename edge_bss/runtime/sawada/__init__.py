@@ -1,0 +1,1 @@
+"""The independent components of Sawada et al., over a sliding window."""

@@ -1,0 +1,1 @@
+"""The tracker: who is there, where, and when they speak."""
