@@ -18,3 +18,9 @@ def load_weights(path: Path) -> Weights:
 
 def dense(weights: jax.Array, inputs: jax.Array) -> jax.Array:
     return inputs @ weights[:-1] + weights[-1]
+
+
+def across(weights: jax.Array, planes: jax.Array) -> jax.Array:
+    """A dense layer across the first axis, entry by entry."""
+    mixed = weights[:-1].T @ planes.reshape(len(planes), -1) + weights[-1][:, None]
+    return mixed.reshape(-1, *planes.shape[1:])

@@ -41,7 +41,8 @@ def command(
         raise EdgeBssError(f"{folder} belongs to the daemon's user; run this with sudo") from error
     except FileNotFoundError as error:
         raise EdgeBssError(
-            f"no daemon has run in {folder}; start it first, or give its --state-dir; if it is running, its disk may be full"
+            f"no daemon has run in {folder}; start it first, or give its --state-dir; "
+            "if it is running, its disk may be full"
         ) from error
     except ValueError as error:
         raise EdgeBssError(f"a file in {folder} is damaged ({error}); restart the daemon, which renews it") from error

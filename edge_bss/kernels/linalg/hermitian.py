@@ -45,6 +45,15 @@ def plane_wave(
     return np.float32(2**0.5) * jnp.sin(phase + (np.pi / 4 + lead))
 
 
+def polarities(low: Float[Array, "mics mics"]) -> Float[Array, "mics mics"]:
+    """From a covariance under 600 Hz: -1 for a pair of which one is wired the other way round, and else 1.
+
+    There near mics are in phase, and distant ones have next to no coherence.
+    """
+    powers = (low * jnp.eye(len(low))).sum(1)
+    return jnp.where(low + low.T < -0.7 * jnp.sqrt(powers * powers[:, None]), -1.0, 1.0)
+
+
 def trace(matrix: Float[Array, "*batch mics mics bins"]) -> Float[Array, "*batch bins"]:
     return sum((matrix[..., mic, mic, :] for mic in range(1, matrix.shape[-2])), matrix[..., 0, 0, :])
 
@@ -95,6 +104,28 @@ def invert(
         re, im = ((part * (0.5 / pivot)[..., None, :])[..., None, :, :] for part in (down + across, down - across))
         matrix = matrix * (others[:, None] * others) - (down[..., None, :] * re - across[..., None, :] * im)
     return -matrix, determinant
+
+
+@jax.custom_vjp
+def solve(matrix: Float[Array, "mics mics bins"], vector: Float[Complex, "mics bins"]) -> Float[Complex, "mics bins"]:
+    """A^-1 x for positive definite A. Its gradient reuses the inverse, and does not go back through the sweep."""
+    return _solve_forwards(matrix, vector)[0]
+
+
+def _solve_forwards(matrix: Array, vector: Complex) -> tuple[Complex, tuple[Array, Complex]]:
+    inverse, _ = invert(matrix)
+    solved = times(inverse, vector)
+    return solved, (inverse, solved)
+
+
+def _solve_backwards(kept: tuple[Array, Complex], gradient: Complex) -> tuple[Array, Complex]:
+    inverse, solved = kept
+    back = times(inverse, gradient)
+    across = back[:, None].times_conjugate(solved[None])
+    return -(across.re + across.im + (across.re - across.im).swapaxes(0, 1)) / 2, back
+
+
+solve.defvjp(_solve_forwards, _solve_backwards)
 
 
 def whitening(

@@ -12,7 +12,7 @@ import numpy as np
 from jax.nn import relu
 
 from edge_bss.dimensions import MAX_TALKERS
-from edge_bss.kernels.layers import Weights, dense
+from edge_bss.kernels.layers import Weights, across, dense
 from edge_bss.kernels.tracking.features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES, Features
 from edge_bss.kernels.tracking.slots import WINDOW_SLOTS
 
@@ -56,12 +56,6 @@ class Reading(NamedTuple):
     voices: jax.Array  # [slots]: how many speak at once. Only training asks, since it speeds learning.
 
 
-def _mix(weights: jax.Array, tables: jax.Array) -> jax.Array:
-    """A dense layer across tables, entry by entry."""
-    mixed = weights[:-1].T @ tables.reshape(len(tables), -1) + weights[-1][:, None]
-    return mixed.reshape(-1, *tables.shape[1:])
-
-
 def _with_neighbours(slots: jax.Array) -> jax.Array:
     padded = jnp.pad(slots, ((1, 1), (0, 0)))
     return jnp.concatenate([padded[:-2], slots, padded[2:]], axis=1)
@@ -79,14 +73,14 @@ def read_window(weights: Weights, features: Features) -> Reading:
     slots = relu(dense(weights["slot"], slots))
     slots += relu(dense(weights["nearby"], _with_neighbours(slots * mask[:, None])))
 
-    tables = _mix(weights["tables"], jnp.concatenate([4 * pairs * _APART, _NEARNESS]))
+    tables = across(weights["tables"], jnp.concatenate([4 * pairs * _APART, _NEARNESS]))
     for block in range(BLOCKS):
         spread = dense(weights[f"spread{block}"], slots).T
         attention, by_row, by_column = jnp.split(spread, [ROW_TABLES, ROW_TABLES + PAIR_WIDTH])
-        rows = _mix(weights[f"rows{block}"], tables) * (2 * jax.nn.sigmoid(attention) * mask)[:, None]
+        rows = across(weights[f"rows{block}"], tables) * (2 * jax.nn.sigmoid(attention) * mask)[:, None]
         rows *= jax.lax.rsqrt((rows**2).sum(2, keepdims=True) / filled + 0.1)
         likeness = jnp.einsum("csr,ctr->cst", rows, rows) * (2 / filled)
-        change = _mix(weights[f"pair{block}"], jnp.concatenate([tables, likeness]))
+        change = across(weights[f"pair{block}"], jnp.concatenate([tables, likeness]))
         change = relu(change + by_row[:, :, None] + by_column[:, None])
         tables = (tables + change) * 0.7
         shares = (change * mask).sum(2).T / filled
@@ -97,6 +91,6 @@ def read_window(weights: Weights, features: Features) -> Reading:
 
     pooled = relu(dense(weights["pool"], slots)) * mask[:, None]
     summary = relu(dense(weights["summary"], jnp.concatenate([pooled.sum(0) / filled, pooled.max(0) / 2, window])))
-    same_leader, share, speaking = _mix(weights["kinship"], tables)
+    same_leader, share, speaking = across(weights["kinship"], tables)
     lead, voices = dense(weights["activity"], slots).T
     return Reading(summary, same_leader, share, speaking, lead, voices)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from edge_bss.dimensions import MAX_TALKERS, SILENT_POWER
-from edge_bss.kernels.linalg.hermitian import plane_wave, trace, weighted_sum
+from edge_bss.kernels.linalg.hermitian import plane_wave, polarities, trace, weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.tracking.features import by_window
@@ -19,6 +19,9 @@ from edge_bss.kernels.voice.grid import BANDS
 LAGS = np.arange(-144, 144, dtype=np.float32) / 2  # In samples: mics up to 1.5 m apart.
 RECENCY = np.exp(np.arange(1 - WINDOW_SLOTS, 1, dtype=np.float32) / 14)  # A walker is where they last spoke.
 NEWTON_STEPS = 2
+LOW_BANDS = 4
+# A band's sum keeps only this much of a long lag, which would otherwise pass for its alias.
+_KEPT = np.tile(np.sinc(LAGS[:, None] * np.gradient(BAND_RADIANS) / (2 * np.pi)).clip(0.0) ** 0.5, 2).astype(np.float32)
 
 
 class Places(NamedTuple):
@@ -38,7 +41,7 @@ def _peak_delays(cross_spectra: jax.Array, live: jax.Array) -> jax.Array:
     count, mics = cross_spectra.shape[:2]
     first, second = np.triu_indices(mics, min(1, mics - 1))
     pairs = cross_spectra.reshape(count, -1, BANDS)[:, np.stack([first * mics + second, second * mics + first], 1)]
-    peaks = (pairs.reshape(-1, 2 * BANDS) @ delay_transform(LAGS).T).argmax(-1).reshape(count, -1)
+    peaks = (pairs.reshape(-1, 2 * BANDS) @ (delay_transform(LAGS) * _KEPT).T).argmax(-1).reshape(count, -1)
     unit = np.eye(mics, dtype=np.float32)
     placing = unit[first, :, None] * unit[second, None] - unit[second, :, None] * unit[first, None]
     return _delays_from(weighted_sum((LAGS[0] + peaks * (LAGS[1] - LAGS[0]))[..., None, None], placing, 1), live)
@@ -66,7 +69,8 @@ def step(
     harmonic, onset = (covariances.reshape(-1, WINDOW_SLOTS) @ rows.T).reshape(2, mics, mics, BANDS, -1)
     overall, onset = harmonic[..., -1], onset[..., :-1]
     amounts = trace(onset.transpose(3, 0, 1, 2)).T
-    direct = direct_coherence(onset, amounts, overall, trace(overall) + 1) * jax.lax.rsqrt(amounts + 1)
+    signs = polarities((overall / (trace(overall) + 1))[..., :LOW_BANDS].sum(-1))
+    direct = direct_coherence(onset, amounts, overall, trace(overall) + 1, signs) * jax.lax.rsqrt(amounts + 1)
     direct = direct.transpose(3, 0, 1, 2) * (1 - identity(mics))
     delays = _peak_delays(direct, live)
     for _ in range(NEWTON_STEPS):

@@ -74,15 +74,14 @@ def _some_pairs(mics: int) -> tuple[np.ndarray, np.ndarray]:
     return first[kept], second[kept]
 
 
-def direct_coherence(covariances: jax.Array, amounts: jax.Array, overall: jax.Array, total: jax.Array) -> jax.Array:
+def direct_coherence(
+    covariances: jax.Array, amounts: jax.Array, overall: jax.Array, total: jax.Array, signs: jax.Array
+) -> jax.Array:
     """`[..., mics, mics, BANDS, n]` sums of `amounts` points, less the room's share, as if the mics were matched."""
     powers = (overall * jnp.eye(len(overall))[:, :, None]).sum(1)
-    # In the lowest band all mics are in phase, unless one is wired the other way round.
-    polarity = jnp.sign(overall + overall.swapaxes(0, 1))[..., :1]
-    scale = polarity * total * jax.lax.rsqrt(powers * powers[:, None] + 1e-12)
-    return (covariances - DIFFUSE_SHARE * (overall / total)[..., None] * amounts[..., None, None, :, :]) * scale[
-        ..., None
-    ]
+    scale = signs[..., None] * total * jax.lax.rsqrt(powers * powers[:, None] + 1e-12)
+    diffuse = DIFFUSE_SHARE * (overall / total)[..., None] * amounts[..., None, None, :, :]
+    return (covariances - diffuse) * scale[..., None]
 
 
 def delay_transform(delays_samples: np.ndarray) -> np.ndarray:
@@ -99,7 +98,9 @@ def delay_tables(
     Also returns how well each slot's best delays explain it, under each set of weights.
     """
     first, second = _some_pairs(len(live))
-    direct = direct_coherence(covariances, amounts, overall, amounts[0].sum(-1) + 1)
+    # In the lowest band near mics are in phase, unless one is wired the other way round.
+    signs = jnp.sign(overall[..., 0] + overall[..., 0].T)
+    direct = direct_coherence(covariances, amounts, overall, amounts[0].sum(-1) + 1, signs)
     both_ways = jnp.concatenate([direct[:, first, second], direct[:, second, first]], axis=2)
     emphasis = np.stack([(1 + BAND_RADIANS) ** -2, (1 + BAND_RADIANS) ** -1])
     profiles = jnp.einsum("kdb,kpbs->kpds", delay_transform(DELAYS_SAMPLES) * np.tile(emphasis, 2)[:, None], both_ways)
