@@ -42,7 +42,7 @@ class Processor(StreamProcessor):
         window_s: How many seconds a count looks back.
         thresholds: The settings that `set_thresholds` can change later, or a mapping of those that differ from the
             defaults.
-        geometry_mm: Each mic's (x, y), which gives talkers a bearing.
+        geometry_mm: Each mic's (x, y) or (x, y, z), which gives talkers a bearing.
         outputs: Which of `sources`, `voice` and `echo_free` to make; by default, all that the separator allows.
         channel_numbers: What `health` calls the block's channels, if not 0, 1, 2...
         bundle: A folder from `edge-bss compile`, in place of the cache.

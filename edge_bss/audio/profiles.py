@@ -13,7 +13,7 @@ MAX_CHANNELS = 1024  # libsndfile's limit, and far past any capture device's.
 
 Channel = Annotated[int, msgspec.Meta(ge=0, lt=MAX_CHANNELS)]
 UsbId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-fA-F]{4}:[0-9a-fA-F]{4}\Z")]
-Geometry = tuple[tuple[float, float], ...]
+Geometry = tuple[tuple[float, ...], ...]
 
 _BUILT_IN = Path(__file__).parent / "arrays"
 
@@ -27,7 +27,7 @@ class ArrayProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     channels: Annotated[int, msgspec.Meta(ge=1, le=MAX_CHANNELS)]
     mics: Annotated[tuple[Channel, ...], msgspec.Meta(min_length=1)]
     references: tuple[Channel, ...] = ()
-    geometry_mm: Geometry | None = None  # (x, y) of each of `mics`.
+    geometry_mm: Geometry | None = None  # (x, y) or (x, y, z) of each of `mics`.
     usb_id: UsbId | None = None
     wrong_firmware_usb_id: UsbId | None = None  # What it is on the bus while it does not run `firmware`.
     card: str | None = None  # The ALSA card id.
@@ -42,8 +42,9 @@ class ArrayProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         if len(set(used)) < len(used):
             raise ValueError("a channel may appear only once in `mics` and `references`")
         if self.geometry_mm is not None:
-            if len(self.geometry_mm) != len(self.mics):
-                raise ValueError(f"`geometry_mm` needs one [x, y] for each of the {len(self.mics)} mics")
+            mics = len(self.mics)
+            if list(map(len, self.geometry_mm)) not in ([2] * mics, [3] * mics):
+                raise ValueError(f"`geometry_mm` needs one [x, y], or one [x, y, z], for each of the {mics} mics")
             if not all(math.isfinite(value) for point in self.geometry_mm for value in point):
                 raise ValueError("`geometry_mm` must hold finite numbers")
 

@@ -35,7 +35,7 @@ class Setup:
     window_s: int = DEFAULT_WINDOW_S
     separator: Separator | None = "room"  # None only counts.
     outputs: tuple[str, ...] = OUTPUTS
-    geometry_mm: tuple[tuple[float, ...], ...] | None = None  # (x, y) of each mic.
+    geometry_mm: tuple[tuple[float, ...], ...] | None = None  # (x, y) or (x, y, z) of each mic.
     channel_numbers: tuple[int, ...] | None = None  # What `health` calls the mics, then the references.
 
     def __post_init__(self) -> None:
@@ -55,8 +55,8 @@ class Setup:
             raise EdgeBssError(f"outputs must be among {', '.join(OUTPUTS)}, not {self.outputs!r}")
         if self.separator is None and set(self.outputs) - {"echo_free"}:
             raise EdgeBssError("sources and voice need a separator; choose one, or leave them out of outputs")
-        if self.geometry_mm is not None and [len(place) for place in self.geometry_mm] != [2] * self.mics:
-            raise EdgeBssError(f"geometry_mm must hold one (x, y) pair for each of the {self.mics} mics")
+        if self.geometry_mm is not None and list(map(len, self.geometry_mm)) not in ([2] * self.mics, [3] * self.mics):
+            raise EdgeBssError(f"geometry_mm must hold one (x, y), or one (x, y, z), for each of the {self.mics} mics")
 
 
 @dataclass(slots=True, init=False)
@@ -134,6 +134,7 @@ class Findings:
     known_ids: list[int] = field(default_factory=list)  # Of all whom the tracker remembers.
     counted: dict[int, Heard] = field(default_factory=dict)  # Those of `heard` who pass the thresholds, by channel.
     holders: list[int | None] = field(default_factory=list)  # The id of each channel's person, speaking or not.
+    next_channel: int | None = None  # What a newcomer would be given, unless all who hold one are talking.
     evidence: Floats | None = None  # Behind the count, for calibration.
 
 
