@@ -24,6 +24,14 @@ _RELAY_BYTES = 1024
 _BUFFERED_BYTES = 2**14  # What a codec may leave unread of a sound file.
 
 
+class UnknownFormat(EdgeBssError):
+    """A file that libsndfile cannot read, though another decoder might."""
+
+    def __init__(self, name: str) -> None:
+        self.cause = f"{name} is not audio in a known format, or its header is damaged"
+        super().__init__(f"{self.cause}; convert it to WAV or FLAC, or describe raw samples with --raw")
+
+
 class Decoder(Protocol):
     rate: int
     channels: int
@@ -45,7 +53,7 @@ def decoder_for(source: ByteSource, raw: RawFormat | None, stack: ExitStack) -> 
     try:
         return _FileCodec(source, header, stack) if isinstance(source, File) else _PipeCodec(source, stack)
     except soundfile.LibsndfileError as error:
-        raise EdgeBssError(_why_unreadable(source)) from error
+        raise _why_unreadable(source) from error
 
 
 class _PlainDecoder:
@@ -198,12 +206,9 @@ def _breaks_off(held_s: float) -> str:
     return f"is cut short: it breaks off after {held_s:.1f} s, and its end is missing"
 
 
-def _why_unreadable(source: ByteSource) -> str:
+def _why_unreadable(source: ByteSource) -> EdgeBssError:
     if source.size is None:
-        return f"{source.name} is empty or is not WAV audio; {_PIPE_REMEDY}"
+        return EdgeBssError(f"{source.name} is empty or is not WAV audio; {_PIPE_REMEDY}")
     if source.size == 0:
-        return f"{source.name} is empty; record it again"
-    return (
-        f"{source.name} is not audio in a known format, or its header is damaged; "
-        "convert it to WAV or FLAC, or describe raw samples with --raw"
-    )
+        return EdgeBssError(f"{source.name} is empty; record it again")
+    return UnknownFormat(source.name)

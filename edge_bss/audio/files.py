@@ -1,26 +1,35 @@
-"""Reads a recording, from a file or a pipe, a block at a time."""
+"""Reads a recording, from a file, a pipe or a file for each track, a block at a time."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_bss.audio.byte_sources import ByteSource, open_bytes
-from edge_bss.audio.decoders import Decoder, decoder_for
+from edge_bss.audio.decoders import decoder_for
+from edge_bss.audio.profiles import MAX_CHANNELS
 from edge_bss.audio.raw import RawFormat
+from edge_bss.audio.tracks import Tracks
 from edge_bss.dimensions import MAX_RATE_HZ, MIN_RATE_HZ
 from edge_bss.errors import EdgeBssError
+
+Files = str | Path | Sequence[str | Path]  # One file, or the mono tracks of one recording in order.
 
 
 class Recording:
     """An open recording of at least one second. `open_recording` makes one."""
 
-    def __init__(self, source: ByteSource, decoder: Decoder) -> None:
-        self.name, self.descriptor, self.is_pipe = source.name, source.descriptor, source.size is None
+    def __init__(self, sources: Sequence[ByteSource], raw: RawFormat | None, stack: ExitStack) -> None:
+        self._parts = [(source, decoder_for(source, raw, stack)) for source in sources]
+        self._decoder = decoder = Tracks(self._parts) if sources[1:] else self._parts[0][1]
+        self.name = f"the recording in {sources[0].name} to {sources[-1].name}" if sources[1:] else sources[0].name
+        self.descriptors = [source.descriptor for source in sources]
+        self.is_pipe = any(source.size is None for source in sources)
         self.rate, self.channels = decoder.rate, decoder.channels
-        self._source, self._decoder = source, decoder
         if not MIN_RATE_HZ <= self.rate <= MAX_RATE_HZ:
             raise EdgeBssError(
                 f"{self.name} is at {self.rate} Hz; resample it to between {MIN_RATE_HZ} and {MAX_RATE_HZ}"
@@ -42,23 +51,43 @@ class Recording:
     @property
     def was_stopped(self) -> bool:
         """Whether the stream was ended from this side."""
-        return self._source.ended_early
+        return any(source.ended_early for source, _ in self._parts)
 
     def discrepancy(self) -> str | None:
-        """After the last block: a line on what is missing, or on how else the header was wrong."""
-        found = None if self.was_stopped else self._decoder.discrepancy()
-        return found and f"{self.name} {found}"
+        """After the last block: a line on what is missing, or on how else a header was wrong."""
+        if self.was_stopped:
+            return None
+        found = [f"{source.name} {text}" for source, decoder in self._parts if (text := decoder.discrepancy())]
+        return "; ".join(found) or None
 
 
 @contextmanager
-def open_recording(path: str | Path) -> Iterator[Recording]:
-    """Open any file that libsndfile reads, whatever its name, or `-` for standard input."""
-    with open_bytes(path) as source, decode(source) as recording:
+def open_recording(files: Files, raw: RawFormat | None = None) -> Iterator[Recording]:
+    """Open any file that libsndfile reads, whatever its name, or `-` for standard input; or several mono ones."""
+    with open_sources(files) as sources, decode(sources, raw) as recording:
         yield recording
 
 
+def paths_of(files: Files) -> list[str | Path]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
+
+
 @contextmanager
-def decode(source: ByteSource, raw: RawFormat | None = None) -> Iterator[Recording]:
-    """`raw` describes a source that has no header."""
+def open_sources(files: Files) -> Iterator[list[ByteSource]]:
+    paths = paths_of(files)
+    if not 1 <= len(paths) <= MAX_CHANNELS:
+        raise EdgeBssError(f"got {len(paths)} files; give one recording, or up to {MAX_CHANNELS} mono tracks of one")
     with ExitStack() as stack:
-        yield Recording(source, decoder_for(source, raw, stack))
+        sources = [stack.enter_context(open_bytes(path)) for path in paths]
+        for one, other in combinations(sources, 2):
+            if os.path.sameopenfile(one.descriptor, other.descriptor):
+                again = "is given twice" if one.name == other.name else f"is the same file as {one.name}"
+                raise EdgeBssError(f"{other.name} {again}; give each track once")
+        yield sources
+
+
+@contextmanager
+def decode(sources: Sequence[ByteSource], raw: RawFormat | None = None) -> Iterator[Recording]:
+    """`raw` describes sources that have no header."""
+    with ExitStack() as stack:
+        yield Recording(sources, raw, stack)

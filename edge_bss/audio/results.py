@@ -15,6 +15,7 @@ from edge_bss.destinations import check_folder, check_not_input, shown, writing
 from edge_bss.dimensions import RATE_HZ, talker_channels
 from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.stream.processor import Output
+from edge_bss.runtime.stream.stages import OUTPUTS
 
 RESULTS = {
     "sources.wav": "a channel for each talker",
@@ -22,33 +23,40 @@ RESULTS = {
     "echo_free.wav": "the mics without the loudspeaker",
     "counts.jsonl": "a record for each second",
 }
+_COUNTS = "counts.jsonl"
 _OPTION = "--out"
 _SYNC_FRAMES = 5 * RATE_HZ  # What a power cut may take from a stream.
+
+
+def result_names(outputs: Sequence[str]) -> list[str]:
+    return [*(f"{output}.wav" for output in outputs), _COUNTS]
 
 
 class ResultWriter:
     """Writes to a folder of drafts inside `folder`. They are valid files, of one length, after every `write`."""
 
-    def __init__(self, stack: ExitStack, folder: Path, drafts: Path, mics: int, from_stream: bool) -> None:
+    def __init__(
+        self, stack: ExitStack, folder: Path, drafts: Path, mics: int, from_stream: bool, outputs: Sequence[str]
+    ) -> None:
         self.frames = 0
         self.failed = False
         self._folder, self._from_stream = folder, from_stream
-        self._files = {name: stack.enter_context(io.FileIO(_draft(drafts, name), "x")) for name in RESULTS}
-        *wav_files, self._counts = self._files.values()
-        self._wavs = list(map(GrowingWav, wav_files, (talker_channels(mics), 1, mics)))
+        self._files = {
+            name: stack.enter_context(io.FileIO(_draft(drafts, name), "x")) for name in result_names(outputs)
+        }
+        channels = {"sources": talker_channels(mics), "voice": 1, "echo_free": mics}
+        self._wavs = {output: GrowingWav(self._files[f"{output}.wav"], channels[output]) for output in outputs}
         self._counts_bytes = 0
 
     def write(self, output: Output) -> None:
-        frames = self.frames + len(output.echo_free)
+        frames = self.frames + max(len(getattr(output, name)) for name in self._wavs)
         lines = msgspec.json.Encoder().encode_lines(output.records)
-        *wav_names, counts_name = RESULTS
-        audio = output.sources, output.voice, output.echo_free
-        for name, wav, samples in zip(wav_names, self._wavs, audio, strict=True):
-            with self._writing(name):
-                wav.write(samples)
+        for name, wav in self._wavs.items():
+            with self._writing(f"{name}.wav"):
+                wav.write(getattr(output, name))
                 wav.mark_length(frames)
-        with self._writing(counts_name):
-            append(self._counts, lines)
+        with self._writing(_COUNTS):
+            append(self._files[_COUNTS], lines)
         sync_is_due = frames // _SYNC_FRAMES > self.frames // _SYNC_FRAMES
         self.frames, self._counts_bytes = frames, self._counts_bytes + len(lines)
         if self._from_stream and sync_is_due:
@@ -61,11 +69,11 @@ class ResultWriter:
 
     def undo_broken_write(self) -> None:
         """Cutting comes first, since it frees room. Each step may fail on a bad disk, and the others still help."""
-        sizes = [*(wav.size(self.frames) for wav in self._wavs), self._counts_bytes]
+        sizes = [*(wav.size(self.frames) for wav in self._wavs.values()), self._counts_bytes]
         for file, size in zip(self._files.values(), sizes, strict=True):
             with suppress(OSError):
                 file.truncate(size)
-        for wav in self._wavs:
+        for wav in self._wavs.values():
             with suppress(OSError):
                 wav.mark_length(self.frames)
         with suppress(EdgeBssError):
@@ -93,7 +101,9 @@ def check_results_folder(folder: Path, overwrite: bool, inputs: Sequence[Path | 
 
 
 @contextmanager
-def write_results(folder: Path, mics: int, overwrite: bool, from_stream: bool = False) -> Iterator[ResultWriter]:
+def write_results(
+    folder: Path, mics: int, overwrite: bool, from_stream: bool = False, outputs: Sequence[str] = OUTPUTS
+) -> Iterator[ResultWriter]:
     """The results appear in `folder` when the block ends well. If it fails, earlier results stay as they were.
 
     A stream cannot be run again, so what was made of it is kept even then, and the error says where.
@@ -106,7 +116,7 @@ def write_results(folder: Path, mics: int, overwrite: bool, from_stream: bool = 
     try:
         with ExitStack() as files:
             with writing(folder, _OPTION):
-                results = ResultWriter(files, folder, drafts, mics, from_stream)
+                results = ResultWriter(files, folder, drafts, mics, from_stream, outputs)
             try:
                 yield results
                 results.sync()
@@ -118,7 +128,7 @@ def write_results(folder: Path, mics: int, overwrite: bool, from_stream: bool = 
         with writing(folder, _OPTION):
             for name in RESULTS:  # All of the old go first, so that the folder never mixes two runs.
                 (folder / name).unlink(missing_ok=True)
-            _publish(drafts, folder)
+            _publish(drafts, folder, outputs)
     except BaseException as error:
         if not (from_stream and results and results.frames):
             shutil.rmtree(drafts, ignore_errors=True)
@@ -126,7 +136,7 @@ def write_results(folder: Path, mics: int, overwrite: bool, from_stream: bool = 
         # After a refusal the folder stays free, for the run that puts it right.
         place = drafts if _taken(folder) or (isinstance(error, Exception) and not results.failed) else folder
         try:
-            _publish(drafts, place)
+            _publish(drafts, place, outputs)
         except OSError:
             place = drafts
         kept = f"The first {results.frames / RATE_HZ:.1f} s are kept in {shown(place)}"
@@ -144,8 +154,8 @@ def _taken(folder: Path) -> list[str]:
     return [name for name in RESULTS if os.path.lexists(folder / name)]
 
 
-def _publish(drafts: Path, folder: Path) -> None:
-    for name in RESULTS:
+def _publish(drafts: Path, folder: Path, outputs: Sequence[str]) -> None:
+    for name in result_names(outputs):
         _draft(drafts, name).replace(folder / name)
     if folder != drafts:
         with suppress(OSError):  # Something else, such as a file manager, has put a file there.

@@ -16,6 +16,7 @@ from edge_bss.wire.thresholds import LIMITS, RULES, SEPARATORS, Rule, Thresholds
 # ALSA's names, and libsndfile's.
 RAW_SUBTYPES = {"S16_LE": "PCM_16", "S24_3LE": "PCM_24", "S24_LE": "PCM_24", "S32_LE": "PCM_32", "FLOAT_LE": "FLOAT"}
 
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 rule_option = click.option(
     "--rule", type=click.Choice(RULES), help="What decides the count: the learnt rule (default) or the letter's vote."
 )

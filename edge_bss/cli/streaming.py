@@ -5,16 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from edge_bss.api import Processor
-from edge_bss.audio.byte_sources import Pipe, open_bytes
-from edge_bss.audio.files import Recording, decode
+from edge_bss.audio.byte_sources import Pipe
+from edge_bss.audio.decoders import UnknownFormat
+from edge_bss.audio.files import Files, Recording, decode, open_sources, paths_of
 from edge_bss.audio.layout import ChannelChoice, Layout, format_channels
 from edge_bss.audio.profiles import built_in_profiles
 from edge_bss.audio.raw import RawFormat
 from edge_bss.cli.console import warn
+from edge_bss.cli.conversion import ffmpeg_line
 from edge_bss.cli.options import RAW_SUBTYPES, RawOptions
 from edge_bss.cli.signals import stopping_in_order
 from edge_bss.errors import EdgeBssError
@@ -29,19 +30,30 @@ _profiles = cache(built_in_profiles)
 
 
 @contextmanager
-def open_input(file: str | Path, raw: RawOptions | None = None) -> Iterator[Recording]:
+def open_input(files: Files, raw: RawOptions | None = None) -> Iterator[Recording]:
     """While it is open, a signal ends a pipe's stream as if its sender had."""
     layout = None
     if raw:
         layout = RawFormat(
             raw.rate, raw.channels, RAW_SUBTYPES[raw.sample_format], padded=raw.sample_format == "S24_LE"
         )
-    with (
-        open_bytes(file) as source,
-        stopping_in_order(source.close if isinstance(source, Pipe) else None),
-        decode(source, layout) as recording,
-    ):
-        yield recording
+    with open_sources(files) as sources:
+        pipes = [source for source in sources if isinstance(source, Pipe)]
+
+        def end_streams() -> None:
+            for pipe in pipes:
+                pipe.close()
+
+        try:
+            with stopping_in_order(end_streams if pipes else None), decode(sources, layout) as recording:
+                yield recording
+        except UnknownFormat as error:
+            if pipes:
+                raise
+            raise EdgeBssError(
+                f"{error.cause}; describe raw samples with --raw, or have ffmpeg convert it: "
+                f"{ffmpeg_line(list(map(str, paths_of(files))))}"
+            ) from error
 
 
 def processor_for(recording: Recording, layout: Layout, **settings: Any) -> Processor:

@@ -93,3 +93,32 @@ def test_a_stopped_run_on_a_file_leaves_nothing(wav, tmp_path, stop):
         process.send_signal(stop)
     assert process.returncode == 128 + stop
     assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.fixture
+def tracks(scene, tmp_path):
+    for mic, track in enumerate(scene.mics.T):
+        soundfile.write(tmp_path / f"track{mic}.wav", track, RATE, "FLOAT")
+    return sorted(tmp_path.glob("track*"))
+
+
+def test_tracks_give_what_one_file_does_and_only_the_chosen_outputs_remain(edge_bss_command, wav, tracks, tmp_path):
+    edge_bss_command("separate", wav, "--out", "out")
+    expected = {name: (tmp_path / "out" / name).read_bytes() for name in ("voice.wav", "counts.jsonl")}
+    done = edge_bss_command("separate", *tracks, "--out", "out", "--outputs", "voice", "--overwrite")
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == expected
+    assert "voice.wav" in done.stdout and "sources.wav" not in done.stdout
+
+
+def test_no_track_is_ever_replaced(edge_bss_command, tracks, tmp_path):
+    tracks[-1] = tracks[-1].rename(tmp_path / "sources.wav")
+    before = [track.read_bytes() for track in tracks]
+    done = edge_bss_command("separate", *tracks, "--out", ".", "--outputs", "voice", "--overwrite", fails=True)
+    assert "would replace the input" in done.stderr
+    assert "track0.wav exists and is not a PNG" in edge_bss_command("count", "--plot", *tracks, fails=True).stderr
+    assert [track.read_bytes() for track in tracks] == before
+
+
+def test_an_unknown_output_is_refused_with_the_known_ones(edge_bss_command, wav):
+    done = edge_bss_command("separate", wav, "--out", "out", "--outputs", "voices", fails=True)
+    assert "sources, voice, echo_free" in done.stderr

@@ -11,6 +11,7 @@ from edge_bss.cli.console import say
 from edge_bss.cli.options import (
     RawOptions,
     channel_options,
+    files_argument,
     raw_options,
     rule_option,
     set_option,
@@ -25,7 +26,7 @@ from edge_bss.wire.thresholds import Rule, Thresholds
 
 
 @click.command("count", short_help="Count the talkers in a recording, second by second.")
-@click.argument("file")
+@files_argument
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON record for each second.")
 @click.option("--plot", type=click.Path(path_type=Path), metavar="PNG", help="Also draw the evidence.")
 @channel_options
@@ -34,7 +35,7 @@ from edge_bss.wire.thresholds import Rule, Thresholds
 @window_option
 @set_option
 def command(
-    file: str,
+    files: tuple[str, ...],
     as_json: bool,
     plot: Path | None,
     choice: ChannelChoice,
@@ -43,18 +44,23 @@ def command(
     window_s: int,
     assignments: tuple[str, ...],
 ) -> None:
-    """Count the talkers in FILE, second by second. With - for FILE, read a WAV from standard input."""
+    """Count the talkers in FILE, second by second. With - for FILE, read a WAV from standard input.
+
+    Several mono files are the tracks of one recording, in the order given.
+    """
     thresholds = thresholds_from(rule, assignments)
-    with open_input(file, raw) as recording:
+    with open_input(files, raw) as recording:
         if plot:
             from edge_bss.cli.views.plot import check_plot_path
 
-            check_plot_path(plot, [recording.descriptor])
+            check_plot_path(plot, recording.descriptors)
         layout = choice.resolve(recording.channels, recording.name)
         processor = processor_for(recording, layout, separator=None, window_s=window_s, thresholds=thresholds)
         outputs = process(recording, choice, layout, processor)
         if plot:
-            outputs = _plotted(outputs, plot, thresholds, title=Path(recording.name).name)
+            outputs = _plotted(
+                outputs, plot, thresholds, title=recording.name if files[1:] else Path(recording.name).name
+            )
         records = (record for output in outputs for record in output.records)
         if as_json:
             for record in records:
