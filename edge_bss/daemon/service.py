@@ -106,6 +106,7 @@ async def _maintain(board: Board, state: StateFolder, listener: Listener) -> Non
         await board.thresholds.retry_saving()
         await asyncio.to_thread(state.retry_writes)
         await board.history.restore_some()
+        await board.history.summarise_some()
         listener.close_idle()
 
 

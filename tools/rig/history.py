@@ -10,7 +10,7 @@ import msgspec
 from edge_bss.daemon.store.chunks import Line, chunk_of, pack
 from edge_bss.daemon.store.database import ChunkDatabase
 from edge_bss.daemon.store.history import CHUNK_RECORDS, HISTORY_FILE
-from edge_bss.daemon.store.pages import CountsQuery
+from edge_bss.daemon.store.pages import CountsQuery, Selection
 from edge_bss.wire.counts import DaemonRecord
 
 # Two hours and ten minutes whose shares are round numbers.
@@ -33,13 +33,13 @@ def write_history(state_dir, records):
     ChunkDatabase(state_dir / HISTORY_FILE, 1e12).save(pack(chunk_of(batch)) for batch in batches)
 
 
-def read_history(history, **query):
-    """All that match in a `History`, through every page."""
+def read_history(history, summaries=False, **query):
+    """All the records, or their summaries, that match in a `History`, through every page."""
 
     async def pages():
         records = []
         while True:
-            page = await history.page(CountsQuery(**query))
+            page = await (history.summary_page(Selection(**query)) if summaries else history.page(CountsQuery(**query)))
             records += json.loads(msgspec.json.encode(page.records))
             if not page.more:
                 return records

@@ -51,6 +51,17 @@ class Archive:
         """A chunk replaces the one that began at the same record."""
         return self._write(lambda: self._database.save(map(pack, chunks)))
 
+    def save_summaries(self, rows: Sequence[tuple[int, bytes]]) -> None:
+        if not self._damaged:  # Copying back would only drop them.
+            self._write(lambda: self._database.save_summaries(rows))
+
+    def read_summaries(self, from_seq: int, limit: int) -> list[bytes]:
+        """None while a damaged file is read, which may hold records that they lack."""
+        answers = self._ask(
+            lambda source: [] if isinstance(source, Salvage) else source.read_summaries(from_seq, limit)
+        )
+        return [] if self._damaged else answers[0]
+
     def restore_some(self) -> None:
         """Copy back a part of a damaged file, unless that could leave new records without room."""
         if not self._damaged or not self._set_aside():

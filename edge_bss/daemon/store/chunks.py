@@ -15,6 +15,7 @@ class Stamp(msgspec.Struct):
     seq: int
     unix_s: float
     revision: int | None = None
+    people: int | None = None
 
 
 read_stamp = msgspec.json.Decoder(Stamp).decode

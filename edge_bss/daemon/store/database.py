@@ -22,6 +22,8 @@ _SCHEMA = (
     "min_unix_s REAL, max_unix_s REAL, data BLOB)",
     "CREATE INDEX by_time ON chunks (max_unix_s, min_unix_s, last_seq)",
 )
+_OLDEST = "(SELECT min(first_seq) FROM chunks)"
+_SUMMARIES = "CREATE TABLE IF NOT EXISTS summaries (first_seq INTEGER PRIMARY KEY, data BLOB)"  # 0.1.0 ignores it.
 _LATER_VERSIONS = range(FORMAT_VERSION + 1, 1000)  # Any other number is damage.
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG)
 _HALF_WRITTEN = sqlite3.SQLITE_READONLY_ROLLBACK  # After a power cut, on a disk that has turned read-only.
@@ -59,6 +61,18 @@ class ChunkDatabase:
                 "coalesce((SELECT last_seq FROM chunks WHERE first_seq <= ?2 ORDER BY first_seq DESC LIMIT 1), 0)",
                 rows,
             )
+            database.execute("DROP TABLE IF EXISTS summaries")  # They were made without these chunks.
+
+    def save_summaries(self, rows: Iterable[tuple[int, bytes]]) -> None:
+        """Each is kept for as long as the record whose `seq` is its key."""
+        with self._writing() as database:
+            database.execute(_SUMMARIES)
+            database.executemany("INSERT OR REPLACE INTO summaries VALUES (?, ?)", rows)
+
+    def read_summaries(self, from_seq: int, limit: int) -> list[bytes]:
+        sql = f"SELECT data FROM summaries WHERE first_seq >= max(?, {_OLDEST}) ORDER BY first_seq LIMIT ?"
+        with self._connected() as database:
+            return [data for (data,) in database.execute(sql, [from_seq, limit])] if _has(database, "summaries") else []
 
     def note_restored(self, source: str) -> None:
         with self._writing() as database:
@@ -68,7 +82,7 @@ class ChunkDatabase:
     def has_restored(self, source: str) -> bool:
         with self._connected() as database:
             return bool(
-                database.execute("SELECT 1 FROM sqlite_master WHERE name = 'restored'").fetchall()
+                _has(database, "restored")
                 and database.execute("SELECT 1 FROM restored WHERE source = ?", [source]).fetchall()
             )
 
@@ -141,9 +155,10 @@ class ChunkDatabase:
             database.execute("PRAGMA journal_mode = TRUNCATE")
             with database:
                 yield database
-                oldest = "DELETE FROM chunks WHERE first_seq = (SELECT min(first_seq) FROM chunks)"
+                oldest = f"DELETE FROM chunks WHERE first_seq = {_OLDEST}"
                 while self._measure(database) > self.max_bytes and database.execute(oldest).rowcount:
-                    pass
+                    if _has(database, "summaries"):
+                        database.execute(f"DELETE FROM summaries WHERE first_seq < {_OLDEST}")
 
     @contextmanager
     def _connected(self, create: bool = False) -> Iterator[sqlite3.Connection]:
@@ -191,6 +206,10 @@ def _empty_database() -> sqlite3.Connection:
     for statement in (f"PRAGMA page_size = {PAGE_BYTES}", *_SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}"):
         database.execute(statement)
     return database
+
+
+def _has(database: sqlite3.Connection, table: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall())
 
 
 def _check_format(database: sqlite3.Connection) -> None:

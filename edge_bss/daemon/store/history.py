@@ -16,11 +16,13 @@ import msgspec
 from edge_bss.daemon.config.model import HistoryConfig
 from edge_bss.daemon.store.archive import Archive
 from edge_bss.daemon.store.chunks import Chunk, Line, chunk_of, lines_of, read_stamp
-from edge_bss.daemon.store.pages import CountsQuery, PageBuilder
+from edge_bss.daemon.store.pages import CountsQuery, PageBuilder, Selection
 from edge_bss.daemon.store.sequence import Sequence
 from edge_bss.daemon.store.state import StateFolder
+from edge_bss.daemon.store.summaries import Summaries, summaries_of
 from edge_bss.wire.counts import DaemonRecord, Page
 from edge_bss.wire.refusals import Refusal
+from edge_bss.wire.summaries import Summary
 
 Result = TypeVar("Result")
 
@@ -37,6 +39,7 @@ class History:
     def __init__(self, state: StateFolder, config: HistoryConfig) -> None:
         self.run_id = secrets.token_hex(8)
         self._records = Archive(state, HISTORY_FILE, config.max_mb * 1e6)
+        self._summaries = Summaries(self._records)
         self._stored_evidence = Archive(state, EVIDENCE_FILE, config.evidence_mb * 1e6)
         self._evidence: deque[Chunk] = deque(maxlen=2 * EVIDENCE_BATCH if config.evidence_mb else 0)
         self._disk = ThreadPoolExecutor(1, "history")
@@ -89,6 +92,11 @@ class History:
         await self._on_disk(self._records.restore_some)
         await self._on_disk(self._stored_evidence.restore_some)
 
+    async def summarise_some(self) -> None:
+        """Go on making the summaries that are missing: the last hour's, or after an upgrade all."""
+        with suppress(Refusal):
+            await self._on_disk(partial(self._summaries.catch_up, self._saved_seq))
+
     async def close(self) -> None:
         await self.save()
         await self._on_disk(self.sequence.release)
@@ -104,11 +112,23 @@ class History:
                         await self._arrived.wait()
 
         recent, newest = self._recent.copy(), self.last_seq
-        builder = PageBuilder(query, since, gap_cause)
+        builder = PageBuilder(query, since, gap_cause, query.limit)
         on_disk_until = recent[0].seq - 1 if recent else newest
         if since < on_disk_until and not await self._on_disk(lambda: self._add_stored(builder, query, on_disk_until)):
             return Page(builder.records, builder.since, self.run_id, more=builder.since < newest)
         builder.take((line.seq, line.json) for line in recent)
+        return Page(builder.records, builder.since, self.run_id, more=builder.full and builder.since < newest)
+
+    async def summary_page(self, selection: Selection) -> Page[msgspec.Raw]:
+        """The summaries of the records that `page` gives."""
+        since, gap_cause = await self._start_of(selection)
+        recent, newest = self._recent.copy(), self.last_seq
+        builder = PageBuilder(selection, since, gap_cause)
+        on_disk_until = recent[0].seq - 1 if recent else newest
+        add_stored = partial(self._add_stored_summaries, builder, selection, on_disk_until, self._saved_seq)
+        if since < on_disk_until and not await self._on_disk(add_stored):
+            return Page(builder.records, builder.since, self.run_id, more=builder.since < newest)
+        builder.take_summaries(summaries_of((line.seq, line.json) for line in recent), newest)
         return Page(builder.records, builder.since, self.run_id, more=builder.full and builder.since < newest)
 
     async def evidence(self, since: int, until_seq: int) -> list[tuple[DaemonRecord, bytes]]:
@@ -121,7 +141,7 @@ class History:
         parts = [chunks[seq].partition(b"\n") for seq in sorted(chunks) if seq <= until_seq]
         return [(msgspec.json.decode(json, type=DaemonRecord), evidence) for json, _, evidence in parts]
 
-    async def _start_of(self, query: CountsQuery) -> tuple[int, str]:
+    async def _start_of(self, query: Selection) -> tuple[int, str]:
         """The `seq` after which to begin, and the cause to give if a gap follows it."""
         if query.since is not None:
             # A cursor from another run lies among this run's numbers only if the state could not be saved.
@@ -150,19 +170,43 @@ class History:
 
     def _add_stored(self, builder: PageBuilder, query: CountsQuery, until_seq: int) -> bool:
         """Whether nothing more on the card can match."""
-        if query.times:
-            first, last = self._records.span(*query.times) or (until_seq + 1, until_seq)
-            if builder.since < first - 1:
-                builder.skip_to(min(self._stored_before(first), until_seq))
-            if builder.since >= last or first > until_seq:
-                builder.skip_to(min(self._stored_before(until_seq + 1), until_seq))
-                return True
-        chunks = self._records.read(builder.since, query.limit // CHUNK_RECORDS + 2)
-        missing = chunks and chunks[0].first_seq > builder.since + 1
-        if missing and builder.gap_cause == "lost" and self._records.has_expired(builder.since + 1):
-            builder.gap_cause = "expired"
+        if not self._seek(builder, query, until_seq):
+            return True
+        if chunks := self._records.read(builder.since, query.limit // CHUNK_RECORDS + 2):
+            self._explain_gap(builder, chunks[0].first_seq)
         builder.take(lines_of(chunks))
         return not builder.full and (not chunks or builder.since >= until_seq)
+
+    def _add_stored_summaries(self, builder: PageBuilder, selection: Selection, until_seq: int, saved_seq: int) -> bool:
+        """Whether nothing more on the card can match."""
+        if not (last_seq := self._seek(builder, selection, until_seq)):
+            return True
+        since = told_until = builder.since
+        summaries: list[Summary] = []
+        while not summaries and told_until < last_seq:  # A page cannot end inside a gap, or the next would not see it.
+            found, told_until = self._summaries.step(told_until, last_seq, saved_seq)
+            summaries = [summary for summary in found if summary.last_seq > since and summary.seq <= last_seq]
+        if summaries:
+            self._explain_gap(builder, summaries[0].seq)
+        builder.take_summaries(summaries, last_seq)
+        return not builder.full and (not summaries or builder.since >= until_seq)
+
+    def _seek(self, builder: PageBuilder, selection: Selection, until_seq: int) -> int | None:
+        """Pass over what lies outside the chosen times. Returns the last `seq` that may match, if any does."""
+        if not selection.times:
+            return until_seq
+        first, last = self._records.span(*selection.times) or (until_seq + 1, until_seq)
+        if builder.since < first - 1:
+            builder.skip_to(min(self._stored_before(first), until_seq))
+        if builder.since >= last or first > until_seq:
+            builder.skip_to(min(self._stored_before(until_seq + 1), until_seq))
+            return None
+        return min(last, until_seq)
+
+    def _explain_gap(self, builder: PageBuilder, next_seq: int) -> None:
+        missing = next_seq > builder.since + 1
+        if missing and builder.gap_cause == "lost" and self._records.has_expired(builder.since + 1):
+            builder.gap_cause = "expired"
 
     async def _save_evidence(self) -> None:
         batch = list(self._evidence)
