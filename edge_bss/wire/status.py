@@ -3,6 +3,7 @@
 import msgspec
 
 from edge_bss.wire.counts import DaemonRecord
+from edge_bss.wire.meetings import MeetingStatus
 from edge_bss.wire.records import HEALTHY
 
 SILENT = "silent"
@@ -89,3 +90,5 @@ class Status(msgspec.Struct, kw_only=True):
     load: Load
     storage: StorageStatus
     output: OutputStatus | None = None
+    meeting: MeetingStatus | None = None
+    """None from 0.1.0."""

@@ -1,24 +1,26 @@
 # For a board with name = "meeting-room" and an [mqtt] table. Put your own light in place of light.door_sign.
 
 - id: edge_bss_meeting_begins
-  alias: Light the door sign when two people talk
+  alias: Light the door sign when a meeting begins
   triggers:
-    - trigger: numeric_state
-      entity_id: sensor.meeting_room_talkers
-      above: 1
-      for: { seconds: 3 }
+    - trigger: state
+      entity_id: binary_sensor.meeting_room_meeting_in_progress
+      to: "on"
   actions:
     - action: light.turn_on
       target: { entity_id: light.door_sign }
 
 - id: edge_bss_meeting_ends
-  alias: Put it out after five quiet minutes
+  alias: Put it out when the meeting is over
   triggers:
-    # A board that cannot count says "unknown", never "off", so a fault does not end a meeting.
     - trigger: state
-      entity_id: binary_sensor.meeting_room_speech
+      entity_id: binary_sensor.meeting_room_meeting_in_progress
       to: "off"
-      for: { minutes: 5 }
+    # A board that is away or cannot hear never says "off", so a restart does not end a meeting.
+    - trigger: state
+      entity_id: binary_sensor.meeting_room_meeting_in_progress
+      to: ["unknown", "unavailable"]
+      for: { minutes: 15 }
   actions:
     - action: light.turn_off
       target: { entity_id: light.door_sign }

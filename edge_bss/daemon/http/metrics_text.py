@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from edge_bss.dimensions import MAX_TALKERS
+from edge_bss.wire.meetings import MeetingStatus
 from edge_bss.wire.pushes import Values
 from edge_bss.wire.records import HEALTHY, Echo
 from edge_bss.wire.status import Status
@@ -37,6 +38,7 @@ def _labelled(
 
 def _families(status: Status, thresholds: Values, seconds_at: Counter[int | None]) -> list[Metric]:
     capture, echo = status.capture, (status.record and status.record.echo) or Echo()
+    meeting = status.meeting or MeetingStatus()
     seconds = {str(count): seconds_at[count] for count in range(MAX_TALKERS + 1)} | {"unknown": seconds_at[None]}
     numbers = {name: value for name, value in thresholds.items() if not isinstance(value, str)}
     mic_levels, reference_levels = (  # Apart, since a second device numbers its channels from 0 again.
@@ -51,6 +53,9 @@ def _families(status: Status, thresholds: Values, seconds_at: Counter[int | None
         info,
         _gauge("talkers", "Talkers heard in the latest window.", status.count),
         _labelled("count_seconds", "Time spent at each count.", "talkers", seconds, CounterMetricFamily),
+        _gauge("meeting_in_progress", "1 from a meeting's first seconds of talk until it ends.", meeting.in_progress),
+        _gauge("people", "How many have spoken in this meeting.", meeting.people),
+        _counter("talk_seconds", "Time in which anyone spoke.", meeting.total_talk_s),
         _gauge("audio_flowing", "1 while the array delivers audio.", capture.state == "running"),
         _gauge("healthy", "1 while the health is ok.", status.health == HEALTHY),
         _gauge("problems", "How many problems the status lists.", len(status.problems)),

@@ -32,6 +32,24 @@ class Topics:
 def _state_entities(topics: Topics) -> dict[str, dict[str, Any]]:
     """A template that gives None makes the entity unknown."""
     entities: dict[str, dict[str, Any]] = {
+        "binary_sensor/meeting": {
+            "name": "Meeting in progress",
+            "icon": "mdi:account-group",
+            "value_template": "{{ None if value_json.meeting is none else 'ON' if value_json.meeting else 'OFF' }}",
+        },
+        "sensor/people": {
+            "name": "People",
+            "icon": "mdi:account-multiple",
+            "state_class": "measurement",
+            "value_template": "{{ value_json.people }}",
+        },
+        "sensor/talk_time": {
+            "name": "Talk time",
+            "device_class": "duration",
+            "unit_of_measurement": "min",
+            "state_class": "total_increasing",  # Home Assistant then takes the fall at a restart for a new start.
+            "value_template": "{{ (value_json.total_talk_s / 60) | round(1) }}",
+        },
         "sensor/talkers": {
             "name": "Talkers",
             "icon": "mdi:account-voice",

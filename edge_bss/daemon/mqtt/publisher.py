@@ -22,6 +22,7 @@ from edge_bss.daemon.mqtt.discovery import Topics, discovery_messages
 from edge_bss.daemon.supervisor.board import Board
 from edge_bss.errors import EdgeBssError
 from edge_bss.wire.counts import DaemonRecord
+from edge_bss.wire.meetings import MeetingStatus
 from edge_bss.wire.pushes import Push
 from edge_bss.wire.refusals import ErrorBody, Refusal
 from edge_bss.wire.thresholds import parse_assignments
@@ -119,7 +120,15 @@ class _Publisher:
 
     def _publish_state(self) -> None:
         status = self._board.status()
-        state = {"count": status.count, "health": status.health, "problems": status.problems}
+        meeting = status.meeting or MeetingStatus()
+        state = {
+            "count": status.count,
+            "health": status.health,
+            "problems": status.problems,
+            "meeting": meeting.in_progress,
+            "people": meeting.people,
+            "total_talk_s": int(meeting.total_talk_s),
+        }
         if state != self._state:
             self._state = state
             self._publish(self._topics.state, state)

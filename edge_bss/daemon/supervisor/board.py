@@ -1,5 +1,6 @@
 """The parts of a running daemon, as its routes and integrations see them. Use it on the event loop's thread."""
 
+import math
 import secrets
 import time
 from collections.abc import Sequence
@@ -11,7 +12,9 @@ from edge_bss.daemon.store.history import History
 from edge_bss.daemon.store.revisions import ThresholdStore
 from edge_bss.daemon.store.state import STORAGE, StateFolder
 from edge_bss.daemon.supervisor.engine_manager import EngineManager
+from edge_bss.daemon.supervisor.meeting_watch import MeetingWatch
 from edge_bss.daemon.supervisor.recorder import Recorder, Subscriber
+from edge_bss.wire.meetings import meeting_gap_s
 from edge_bss.wire.records import HEALTHY
 from edge_bss.wire.status import ChannelStatus, Status, StorageStatus, reference_status
 
@@ -30,10 +33,14 @@ class Board:
     def __init__(self, config: Config, state: StateFolder, problems: Problems, engine_command: Sequence[str]) -> None:
         self.config, self.state_dir, self.problems = config, state.path, problems
         self.history = History(state, config.history)
-        last_revision = self.history.last_stamp.revision if self.history.last_stamp else None
+        last = self.history.last_stamp
+        last_revision = last.revision if last else None
         self.thresholds = ThresholdStore(state, config.thresholds, config.processing.separator, last_revision)
         self._recorder = Recorder(self.history, self.thresholds)
         self.engine = EngineManager(engine_command, config, self.thresholds, self._recorder, problems)
+        since_meeting_s = max(time.time() - last.unix_s, 0) if last and last.people else math.inf
+        self._meeting = MeetingWatch(lambda: meeting_gap_s(self.thresholds.current.thresholds), since_meeting_s)
+        self.subscribe(lambda record, _: self._meeting.add(record))
         self.board_id = _board_id(state)
         self._started = time.monotonic()
 
@@ -80,6 +87,7 @@ class Board:
             load=self.engine.measured.load,
             storage=StorageStatus(storage_ok, self.history.used_bytes, unsaved),
             output=self.engine.output,
+            meeting=self._meeting.status(),
         )
 
     def _channels(self, mic_health: list[str]) -> list[ChannelStatus]:

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_bss.daemon.config.file import check_source, load_config
 from edge_bss.daemon.http.metrics_text import exposition
+from edge_bss.wire.meetings import MeetingStatus
 from edge_bss.wire.records import Echo
 from edge_bss.wire.status import Status
 
@@ -51,7 +52,14 @@ def test_a_board_without_its_array_exports_no_count(daemon_on):
     with daemon_on("--device", "unplugged") as daemon:
         metrics = scrape(daemon)
     assert metrics["edge_bss_audio_flowing",] == 0
-    assert ("edge_bss_talkers",) not in metrics
+    assert metrics.keys().isdisjoint((f"edge_bss_{name}",) for name in ("talkers", "people", "meeting_in_progress"))
+
+
+def test_a_meeting_is_exported(shared_daemon):
+    status = replace(msgspec.convert(shared_daemon.status(), Status), meeting=MeetingStatus(True, 5, 60, 900.5))
+    metrics = samples(exposition(status, {}, Counter()))
+    names = ("meeting_in_progress", "people", "talk_seconds_total")
+    assert [metrics[f"edge_bss_{name}",] for name in names] == [1, 5, 900.5]
 
 
 def test_a_name_stays_text_in_a_label(shared_daemon):

@@ -1,25 +1,37 @@
 """The daemon against mosquitto."""
 
+import asyncio
 import json
+import random
 import re
 import socket
 import ssl
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
+from itertools import groupby
 from pathlib import Path
 
 import jinja2
+import msgspec
 import pytest
 import soundfile
+from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_bss.daemon.config.file import load_config
+from edge_bss.daemon.config.model import Config
 from edge_bss.daemon.config.mqtt import MqttConfig
 from edge_bss.daemon.mqtt.discovery import discovery_messages, topic_level
-from edge_bss.daemon.mqtt.publisher import tls_context
+from edge_bss.daemon.mqtt.publisher import _Publisher, tls_context
+from edge_bss.daemon.problems import Problems
+from edge_bss.daemon.store.state import StateFolder
+from edge_bss.daemon.supervisor.board import Board
 from edge_bss.errors import EdgeBssError
+from edge_bss.wire.records import Record
+from edge_bss.wire.turns import Floor
 from tools.rig import Daemon, until
 from tools.rig.broker import PASSWORD, USER, Broker
+from tools.rig.meetings import conversation, records_of
 
 
 @pytest.fixture
@@ -103,6 +115,31 @@ def test_home_assistant_sets_thresholds_over_tls_where_that_is_allowed(broker, t
             until(lambda: next_payload(latest, "edge-bss/den/availability") == "offline")
 
 
+def test_a_meeting_reaches_the_broker_as_one_steady_stretch(broker, tmp_path):
+    records = list(records_of(conversation(random.Random(0), [1, 2, 3], 10, 70), 380, 0))
+    config = MqttConfig(host="127.0.0.1", port=broker.port, username=USER, password=PASSWORD)
+    states = []
+
+    async def play(latest):
+        board = Board(Config(name="den"), StateFolder(tmp_path, problems := Problems()), problems, [])
+        publisher = _Publisher(board, config)
+        async with asynccontextmanager(publisher.run)(web.Application()):
+            await asyncio.to_thread(next_payload, latest, "edge-bss/den/availability")
+            for record in records:  # In the engine's place, so that six minutes take none.
+                board._recorder.add(msgspec.convert(record, Record, from_attributes=True))
+                await asyncio.sleep(0)
+            await asyncio.to_thread(until, lambda: states[-1]["total_talk_s"] > 30 and not states[-1]["meeting"])
+        publisher._client.disconnect()  # A daemon leaves that to the end of its process.
+
+    broker.start()
+    with broker.listener() as (client, latest):
+        client.message_callback_add("edge-bss/den/state", lambda *given: states.append(json.loads(given[2].payload)))
+        asyncio.run(play(latest))
+    assert [meeting for meeting, _ in groupby(state["meeting"] for state in states)] == [None, False, True, False]
+    assert [people for people, _ in groupby(state["people"] for state in states)] == [None, 0, 1, 2, 3, 0]
+    assert states[-1]["total_talk_s"] == int(Floor(it for record in records for it in record.talkers).shares().talk_s)
+
+
 def test_an_authority_made_as_mosquitto_says_is_trusted_under_the_defaults_of_python_3_13(broker, monkeypatch):
     def strict_default(create=ssl.create_default_context, **options):
         context = create(**options)
@@ -132,11 +169,15 @@ def test_a_wrong_password_or_an_unknown_certificate_is_named(broker, tmp_path, t
 
 
 @pytest.mark.parametrize(
-    ("count", "health", "shown"),
-    [(2, "ok", "2 ON OFF ok"), (0, "ok", "0 OFF OFF ok"), (None, "absent", "None None ON absent")],
+    ("meeting", "people", "count", "health", "shown"),
+    [
+        (True, 5, 2, "ok", "ON 5 1.5 2 ON OFF ok"),
+        (False, 0, 0, "ok", "OFF 0 1.5 0 OFF OFF ok"),
+        (None, None, None, "absent", "None None 1.5 None None ON absent"),
+    ],
 )
-def test_what_home_assistant_makes_of_a_state(count, health, shown):
-    state = {"count": count, "health": health, "problems": []}
+def test_what_home_assistant_makes_of_a_state(meeting, people, count, health, shown):
+    state = {"count": count, "health": health, "problems": [], "meeting": meeting, "people": people, "total_talk_s": 91}
     entities = discovery_messages(MqttConfig(host="localhost"), "meeting-room", {}).values()
     assert [render(entity["value_template"], value_json=state) for entity in entities] == shown.split()
 
@@ -144,7 +185,8 @@ def test_what_home_assistant_makes_of_a_state(count, health, shown):
 def test_the_example_automations_use_entities_that_are_announced():
     example = (Path(__file__).parents[3] / "deploy/examples/home-assistant/automations.yaml").read_text()
     messages = discovery_messages(MqttConfig(host="localhost"), "meeting-room", {})
-    announced = {f"{topic.split('/')[1]}.meeting_room_{entity['name'].lower()}" for topic, entity in messages.items()}
+    names = {topic: entity["name"].lower().replace(" ", "_") for topic, entity in messages.items()}
+    announced = {f"{topic.split('/')[1]}.meeting_room_{name}" for topic, name in names.items()}
     assert set() < set(re.findall(r"\w*sensor\.\w+", example)) <= announced
 
 
