@@ -4,6 +4,7 @@ from edge_bss.wire.calibration import Span
 from firmware_host.client import Client
 from firmware_host.errors import BoardError, CertificateChanged, Conflict, Rejected, Unreachable, WrongToken
 from firmware_host.fleet import Fleet
+from firmware_host.meetings import Meeting
 
 __all__ = [
     "BoardError",
@@ -11,6 +12,7 @@ __all__ = [
     "Client",
     "Conflict",
     "Fleet",
+    "Meeting",
     "Rejected",
     "Span",
     "Unreachable",

@@ -10,12 +10,15 @@ from urllib.parse import urlencode
 
 from edge_bss.wire.calibration import MAX_FIT_S, Calibration, CalibrationRequest, Span
 from edge_bss.wire.counts import MAX_PAGE_RECORDS, DaemonRecord, Page
+from edge_bss.wire.meetings import meeting_gap_s
 from edge_bss.wire.pairing import Pairing
 from edge_bss.wire.pushes import CurrentThresholds, Push, PushResult, Revision, RevisionHistory, Rollback
 from edge_bss.wire.status import Status
+from edge_bss.wire.summaries import Brief, Summary, summarise
 from firmware_host.boards import find_board, load_boards
 from firmware_host.connection import Connection, Endpoint
-from firmware_host.errors import Busy, Conflict, Unreachable
+from firmware_host.errors import Busy, Conflict, NoSuchRoute, Unreachable
+from firmware_host.meetings import Meeting, Present, find_meetings
 from firmware_host.revisions import refuse_to_undo, replacement_notices, this_user
 
 Answer = TypeVar("Answer")
@@ -121,6 +124,29 @@ class Client:
         for page in self.pages(DaemonRecord, **selection):
             yield from page
 
+    def meetings(
+        self, *, last_s: float | None = None, from_unix_s: float | None = None, until_unix_s: float | None = None
+    ) -> list[Meeting]:
+        """Those of the chosen time, by default of the whole history, oldest first. Records of 0.1.0 show none."""
+        present = self.present()
+        pages = self.summary_pages(last_s=last_s, from_unix_s=from_unix_s, until_unix_s=until_unix_s)
+        return [found.meeting for found in find_meetings([summary for page in pages for summary in page], present)]
+
+    def present(self) -> Present:
+        """What `find_meetings` must know besides the summaries. Ask for it before them."""
+        return Present(self.status().last_seq, meeting_gap_s(self.get().thresholds))
+
+    def summary_pages(
+        self, *, last_s: float | None = None, from_unix_s: float | None = None, until_unix_s: float | None = None
+    ) -> Iterator[list[Summary]]:
+        """The records that `pages` gives, with only what meetings and reports need, and far sooner."""
+        times = {"from_unix_s": from_unix_s, "until_unix_s": until_unix_s}
+        try:
+            yield from self._pages("/v1/summaries", Summary, times, {"last_s": last_s})
+        except NoSuchRoute:  # 0.1.0.
+            for page in self.pages(Brief, last_s=last_s, from_unix_s=from_unix_s, until_unix_s=until_unix_s):
+                yield list(summarise(page))
+
     def pages(
         self,
         record_type: type[Answer],
@@ -143,17 +169,27 @@ class Client:
             follow: Go on for ever with new records, and reconnect whenever the board is lost.
             on_outage: While following, called with the error when the board is lost, and with None when it is back.
         """
-        page_type: type[Page[Answer]] = Page[record_type]  # type: ignore[valid-type]
-        wait_s = _LONG_POLL_S if follow else 0.0
         fixed = {"from_unix_s": from_unix_s, "until_unix_s": until_unix_s, "limit": MAX_PAGE_RECORDS}
         # The first request does not wait: were it cut off and repeated, `last_s` would have moved on.
-        cursor: dict[str, object] = {"since": since, "last_s": last_s}
+        yield from self._pages("/v1/counts", record_type, fixed, {"since": since, "last_s": last_s}, follow, on_outage)
+
+    def _pages(
+        self,
+        route: str,
+        item_type: type[Answer],
+        fixed: Mapping[str, object],
+        cursor: Mapping[str, object],
+        follow: bool = False,
+        on_outage: Callable[[Unreachable | None], None] = lambda error: None,
+    ) -> Iterator[list[Answer]]:
+        page_type: type[Page[Answer]] = Page[item_type]  # type: ignore[valid-type]
+        wait_s = _LONG_POLL_S if follow else 0.0
         lost = False
         with closing(Connection(self._endpoint, self.timeout_s)) as connection:
             while True:
                 query = urlencode({key: value for key, value in {**fixed, **cursor}.items() if value is not None})
                 try:
-                    page = self._get_patiently(connection, f"/v1/counts?{query}", page_type, wait_s)
+                    page = self._get_patiently(connection, f"{route}?{query}", page_type, wait_s)
                 except Unreachable as error:
                     if not follow:
                         raise
@@ -168,7 +204,7 @@ class Client:
                 yield page.records
                 if not (page.more or follow):
                     return
-                cursor = {"since": page.next_since, "run_id": page.run_id, "wait_s": wait_s}
+                cursor = {"since": page.next_since, "run_id": page.run_id, "wait_s": wait_s or None}
 
     def _get_patiently(self, connection: Connection, path: str, answer_type: type[Answer], work_s: float) -> Answer:
         deadline = time.monotonic() + self.timeout_s

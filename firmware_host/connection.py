@@ -16,12 +16,26 @@ import msgspec
 from edge_bss.errors import EdgeBssError
 from edge_bss.wire.pairing import DEFAULT_PORT, fingerprint_of
 from edge_bss.wire.refusals import ErrorBody
-from firmware_host.errors import BoardError, Busy, CertificateChanged, Conflict, Rejected, Unreachable, WrongToken
+from firmware_host.errors import (
+    BoardError,
+    Busy,
+    CertificateChanged,
+    Conflict,
+    NoSuchRoute,
+    Rejected,
+    Unreachable,
+    WrongToken,
+)
 
 Answer = TypeVar("Answer")
 
 PAIR_AGAIN = "Run `edge-bss pair` on the board, and give its line to `edge-bss-host add`."
-_FAILURES: dict[str, type[BoardError]] = {"conflict": Conflict, "busy": Busy, "timeout": Unreachable}
+_FAILURES: dict[str, type[BoardError]] = {
+    "conflict": Conflict,
+    "busy": Busy,
+    "timeout": Unreachable,
+    "not_found": NoSuchRoute,
+}
 
 
 def _is_loopback(host: str) -> bool:

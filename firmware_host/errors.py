@@ -40,5 +40,9 @@ class Rejected(BoardError):
     kind = "rejected"
 
 
+class NoSuchRoute(Rejected):
+    """The board runs a release that lacks this."""
+
+
 class Conflict(Rejected):
     """The push would have undone somebody else's."""

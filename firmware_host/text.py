@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 from edge_bss.wire.pushes import Values
+from firmware_host.meetings import Meeting
 
 # Control characters, and the overrides that reorder what follows them on the line.
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -31,6 +32,15 @@ def for_spreadsheet(text: str) -> str:
 
 def value_text(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"
+
+
+def share_text(share: float) -> str:
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def size_text(meeting: Meeting) -> str:
+    """`4+` where there were at least four."""
+    return f"{meeting.least_people}{'+' * (meeting.people is None)}"
 
 
 def changes_text(previous: Values, thresholds: Values) -> str:

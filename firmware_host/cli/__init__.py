@@ -7,7 +7,7 @@ import click
 
 from edge_bss import __version__
 from edge_bss.errors import EdgeBssError
-from firmware_host.cli import boards, calibrate, counts, report, status, thresholds
+from firmware_host.cli import boards, calibrate, counts, meetings, report, status, thresholds
 from firmware_host.text import for_terminal
 
 _COMMANDS = (
@@ -22,6 +22,7 @@ _COMMANDS = (
     thresholds.rollback,
     calibrate.calibrate,
     counts.counts,
+    meetings.meetings,
     report.report,
 )
 
@@ -32,7 +33,8 @@ class _Group(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Boards may be chosen before the command's name as well as after it."""
-        for place, argument in enumerate(args):
+        # A board that 0.1.0 saved may be called "meetings", so that is the command only if there is no other.
+        for place, argument in sorted(enumerate(args), key=lambda item: item[1] == "meetings"):
             if argument in self.commands and args[place - 1 : place] != ["--url"]:
                 return super().parse_args(ctx, [argument, *args[:place], *args[place + 1 :]])
         if "--url" in args or "--all" in args:
@@ -43,7 +45,7 @@ class _Group(click.Group):
 @click.group(cls=_Group, commands=list(_COMMANDS), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def command() -> None:
-    """Read counts from edge-bss boards, and tune them.
+    """Read counts and meetings from edge-bss boards, and tune them.
 
     Choose boards by their saved names, with --all, or with --url URL and the token in EDGE_BSS_TOKEN. With one saved
     board there is no need to choose.

@@ -45,6 +45,7 @@ class Csv:
         columns = ["seq", "time", "unix_s", "time_s", "count", "health", "saturated", "votes"]
         columns += [f"p{count}" for count in range(MAX_TALKERS + 1)]
         columns += ["talkers", "bearings_deg", "echo_reduction_db", "revision", "run_id", "gap", "gap_s"]
+        columns += ["people", "ids"]
         self.header = ",".join(["board"] * self._named + columns) + "\n"
 
     def lines(self, board: str, page: list[DaemonRecord]) -> str:
@@ -72,6 +73,8 @@ class Csv:
             for_spreadsheet(record.run_id),
             record.gap and for_spreadsheet(record.gap.cause),
             record.gap and record.gap.seconds,
+            record.people,
+            " ".join(str(talker.id) for talker in record.talkers if talker.id is not None),
         ]
 
 
@@ -82,13 +85,25 @@ class Columns:
 
     def __init__(self, boards: Sequence[str]) -> None:
         self._name_width = max(len(name) for name in ["board", *boards]) + 2 if boards else 0
-        self.header = self._row("board", "seq", "time", "count", "sure", "votes", "rev", "health")
+        self.header = self._row("board", "seq", "time", "count", "sure", "people", "votes", "rev", "health")
 
     def _row(
-        self, board: str, seq: object, time: str, count: str, sure: str, votes: str, rev: object, note: str
+        self,
+        board: str,
+        seq: object,
+        time: str,
+        count: str,
+        sure: str,
+        people: object,
+        votes: str,
+        rev: object,
+        note: str,
     ) -> str:
         name, votes = (board.ljust(self._name_width), "") if self._name_width else ("", f"{votes:21}")  # To fit 80.
-        return for_terminal(f"{name}{seq:>8}  {time:19}  {count:>5}  {sure:>4}  {votes}{rev:>3}  {note}") + "\n"
+        return (
+            for_terminal(f"{name}{seq:>8}  {time:19}  {count:>5}  {sure:>4}  {people:>6}  {votes}{rev:>3}  {note}")
+            + "\n"
+        )
 
     def lines(self, board: str, page: list[DaemonRecord]) -> str:
         return "".join(self._line(board, record) for record in page)
@@ -102,7 +117,8 @@ class Columns:
             note += f", after a gap{length} ({record.gap.cause})"
         votes = " ".join(f"{votes:3}" for votes in record.votes)
         revision = "-" if record.revision is None else record.revision
-        return self._row(board, record.seq, local_text(record.unix_s), count_text(record), sure, votes, revision, note)
+        people, time = "-" if record.people is None else record.people, local_text(record.unix_s)
+        return self._row(board, record.seq, time, count_text(record), sure, people, votes, revision, note)
 
 
 def count_text(record: DaemonRecord | None) -> str:

@@ -1,36 +1,48 @@
-"""A report as a table."""
+"""A report as tables."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 
+from edge_bss.dimensions import MAX_TALKERS
 from firmware_host.report import Period, Unit, total
+from firmware_host.text import share_text, size_text
 from firmware_host.times import duration_text, local_text
 from firmware_host.views.tables import plain, table
 
 _LABEL_LENGTH = {"hour": len("2027-01-31 09:00"), "day": len("2027-01-31")}
-_HEADINGS = {
-    "count_0": "0",
-    "count_1": "1",
-    "count_2": "2",
-    "count_3": "3",
-    "count_4": "4",
-    "unknown": "unknown",
-    "overlap": "overlap",
-}
+_HEADINGS = {f"count_{count}": str(count) for count in range(MAX_TALKERS + 1)} | {"unknown": "unknown"}
+_LEGEND = "Shares of the recorded time at each count. Overlap is when two spoke at once."
 
 
-def _cells(label: str, period: Period) -> list[str]:
+def _count_cells(period: Period) -> list[str]:
     shares = period.shares()
-    percentages = ["<1%" if 0 < shares[key] <= 0.005 else f"{shares[key]:.0%}" for key in _HEADINGS]
-    return [label, duration_text(period.recorded_s), duration_text(period.talk_s), *percentages]
+    return [
+        duration_text(period.recorded_s),
+        duration_text(period.talk_s),
+        *(share_text(shares[key]) for key in _HEADINGS),
+        "" if period.overlap is None else share_text(period.overlap),
+    ]
+
+
+def _meeting_cells(period: Period) -> list[str]:
+    sizes = Counter(map(size_text, sorted(period.meetings, key=lambda meeting: meeting.least_people)))
+    listed = ", ".join(size if times == 1 else f"{size} (x{times})" for size, times in sizes.items())
+    return [duration_text(period.meeting_s), str(len(period.meetings)), listed]
+
+
+def _rows(periods: Sequence[Period], unit: Unit, cells: Callable[[Period], list[str]]) -> list[Sequence[object]]:
+    rows = [[local_text(period.start_unix_s)[: _LABEL_LENGTH[unit]], *cells(period)] for period in periods]
+    return [*rows, [plain(cell, "bold") for cell in ("in all", *cells(total(periods)))]]
 
 
 def report_view(reports: Mapping[str, list[Period]], unit: Unit) -> Group:
     parts: list[RenderableType] = []
     for board, periods in reports.items():
-        rows: list[list[object]] = [[*_cells(local_text(p.start_unix_s)[: _LABEL_LENGTH[unit]], p)] for p in periods]
-        rows.append([plain(cell, "bold") for cell in _cells("in all", total(periods))])
-        headings = [unit, ">recorded", ">talk", *(f">{heading}" for heading in _HEADINGS.values())]
-        parts += [plain(board, "bold"), table(headings, rows), ""]
-    return Group(*parts, plain("Shares of the recorded time at each count. Overlap is a count of 2 or more.", "dim"))
+        headings = [unit, ">recorded", ">talk", *(f">{heading}" for heading in _HEADINGS.values()), ">overlap"]
+        parts += [plain(board, "bold"), table(headings, _rows(periods, unit, _count_cells)), ""]
+        if busy := [period for period in periods if period.meetings]:
+            headings = [unit, ">in meetings", ">meetings", "people"]
+            parts += [table(headings, _rows(busy, unit, _meeting_cells), wrapping=["people"]), ""]
+    return Group(*parts, plain(_LEGEND, "dim"))

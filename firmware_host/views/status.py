@@ -9,6 +9,7 @@ from rich.text import Text
 
 from edge_bss.errors import EdgeBssError
 from edge_bss.wire.counts import DaemonRecord
+from edge_bss.wire.meetings import MeetingStatus
 from edge_bss.wire.records import HEALTHY, Echo
 from edge_bss.wire.status import Status
 from firmware_host.errors import BoardError
@@ -79,6 +80,19 @@ def _talkers_text(record: DaemonRecord | None) -> str:
     )
 
 
+def _meeting_text(meeting: MeetingStatus | None) -> str:
+    if meeting is None or meeting.in_progress is None:
+        return "unknown"
+    if not meeting.in_progress:
+        return "none"
+    noun = "person" if meeting.people == 1 else "people"
+    return f"{meeting.people} {noun} so far, {duration_text(meeting.talk_s)} of talk"
+
+
+def _people(meeting: MeetingStatus | None) -> str:
+    return "?" if meeting is None or meeting.people is None else str(meeting.people)
+
+
 def _echo_text(echo: Echo | None) -> str:
     if echo is None:
         return "not being cancelled"
@@ -97,6 +111,7 @@ def _facts(**facts: str) -> Table:
 def _activity(status: Status) -> Table:
     shedding = ", skipping counts to keep up" if status.load.shedding else ""
     return _facts(
+        meeting=_meeting_text(status.meeting),
         talking=_talkers_text(status.record) or "-",
         echo=_echo_text(status.record.echo if status.record else None),
         load=f"{status.load.total:.0%} of a core, {status.capture.dropped_blocks} blocks dropped{shedding}",
@@ -139,12 +154,16 @@ def fleet_view(outcomes: Mapping[str, Outcome]) -> Group:
     for board, outcome in outcomes.items():
         if isinstance(outcome, Status):
             facts = (outcome.rule, outcome.revision, f"{outcome.load.total:.0%}", duration_text(outcome.uptime_s))
-            rows.append((board, plain(_count(outcome), "bold"), *facts, _health(outcome.health)))
+            rows.append(
+                (board, plain(_count(outcome), "bold"), _people(outcome.meeting), *facts, _health(outcome.health))
+            )
             problems += [plain(f"! {board}: {problem}", "yellow") for problem in outcome.problems]
         else:
             state = plain(outcome.kind, "bold red") if isinstance(outcome, BoardError) else "connecting"
-            rows.append((board, *"-----", state))
-    grid = table(["board", ">count", "rule", ">revision", ">load", ">up", "health"], rows, wrapping=["health"])
+            rows.append((board, *"------", state))
+    grid = table(
+        ["board", ">count", ">people", "rule", ">revision", ">load", ">up", "health"], rows, wrapping=["health"]
+    )
     return Group(grid, *problems)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 
@@ -68,6 +69,18 @@ def client(host, kitchen):
     saved = Client.saved("kitchen", timeout_s=60)
     saved.set({name: about.default for name, about in saved.get().descriptions.items()})
     return saved
+
+
+@pytest.fixture
+def time_zone():
+    def choose(zone):
+        patch.setenv("TZ", zone)
+        time.tzset()
+
+    with pytest.MonkeyPatch.context() as patch:
+        choose("UTC0")
+        yield choose
+    time.tzset()
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pty
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +18,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edge_bss.errors import EdgeBssError
+from edge_bss.wire.summaries import Summary
 from firmware_host import Client
 from firmware_host.connection import Connection
 from firmware_host.errors import Busy
-from firmware_host.report import Tally, Tick, total
+from firmware_host.report import count_periods, local_day, local_hour, total
 from firmware_host.text import for_terminal
 from firmware_host.times import parse_duration_s, parse_moment
 from tools.rig import Daemon, VirtualSound, until
@@ -37,18 +37,6 @@ def start_host(*arguments, **options):
     """Ctrl-C works in it even where the tests run in a shell's background, which ignores that signal."""
     code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import firmware_host.__main__"
     return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], **options)
-
-
-@pytest.fixture
-def time_zone():
-    def choose(zone):
-        patch.setenv("TZ", zone)
-        time.tzset()
-
-    with pytest.MonkeyPatch.context() as patch:
-        choose("UTC0")
-        yield choose
-    time.tzset()
 
 
 @pytest.fixture
@@ -166,8 +154,8 @@ def test_a_report_gives_the_shares_by_local_hour_and_day(host, saved_attic, time
 
     first, _, last = report()
     shares = [first[key] for key in ("count_0", "count_1", "count_2", "unknown", "overlap", "talk")]
-    assert shares == [0.5, 0.25, 0.15, 0.1, 0.15, 0.4]
-    assert (last["start"], last["recorded_s"], last["overlap"]) == ("2023-11-15T01:00:00+00:00", 600, 1)
+    assert shares == [0.5, 0.25, 0.15, 0.1, None, 0.4]
+    assert (last["start"], last["recorded_s"], last["meeting_s"]) == ("2023-11-15T01:00:00+00:00", 600, None)
     assert [day["recorded_s"] for day in report("--by", "day")] == [3600, 4200]
     time_zone("IST-5:30")
     assert [hour["recorded_s"] for hour in report()] == [1800, 3600, 2400]
@@ -176,7 +164,7 @@ def test_a_report_gives_the_shares_by_local_hour_and_day(host, saved_attic, time
 
 def test_a_report_is_drawn(host, saved_attic):
     table = host("report", *PAST, "--plot", "talk.png").stdout.splitlines()
-    assert table[2].split()[-7:] == ["50%", "25%", "15%", "0%", "0%", "10%", "15%"]
+    assert table[2].split()[-6:] == ["50%", "25%", "15%", "0%", "0%", "10%"]
     pixels = np.asarray(Image.open("talk.png").convert("RGB"))
     one_talker, two_talkers = ((pixels == colour).all(2).sum() for colour in ((163, 205, 230), (63, 144, 201)))
     assert one_talker / two_talkers == pytest.approx(PAST_COUNTS.count(1) / PAST_COUNTS.count(2), rel=0.1)
@@ -185,12 +173,11 @@ def test_a_report_is_drawn(host, saved_attic):
 def test_the_night_on_which_the_clocks_go_back_has_25_hours(time_zone):
     time_zone("CET-1CEST,M3.5.0,M10.5.0/3")
     midnight = datetime(2026, 10, 25).timestamp()
-    ticks = [Tick(midnight + 600 * n, 1) for n in np.random.default_rng(0).permutation(25 * 6).tolist()]
-    hours, days = Tally("hour"), Tally("day")
-    hours.add(ticks)
-    days.add(ticks)
-    assert [period.recorded_s for period in hours.periods] == [6] * 25
-    assert days.periods == [total(hours.periods)]
+    order = np.random.default_rng(0).permutation(18).tolist()
+    summaries = [Summary(1, "a", midnight + 5000 * n, 1, "1" * 5000) for n in order]
+    hours = count_periods(summaries, local_hour)
+    assert [period.recorded_s for period in hours] == [3600] * 25
+    assert count_periods(summaries, local_day) == [total(hours)]
 
 
 def test_durations_and_moments_as_typed(time_zone):

@@ -1,6 +1,8 @@
 """Times the host tool, as a whole process, against real daemons on this PC: `python -m tools.fleet.speed --help`."""
 
+import itertools
 import os
+import random
 import re
 import signal
 import statistics
@@ -14,14 +16,14 @@ from typing import NamedTuple
 
 import click
 import psutil
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from edge_bss import Processor
-from edge_bss.wire.counts import DaemonRecord
 from firmware_host.boards import editing_boards
 from tools.rig import Daemon
 from tools.rig.boards import pairing_of
 from tools.rig.history import write_history
+from tools.rig.meetings import conversation, records_of
 from tools.scenes import RESPEAKER, compose, taking_turns, throughout
 
 HOST = [sys.executable, "-m", "firmware_host"]
@@ -102,34 +104,53 @@ def fleet(boards):
             print_median(f"counts from {boards} boards, one {state}", reads)
 
 
-def past(days):
-    """The records of a minute's conversation under a loudspeaker, over and over until now."""
+def past(days, meetings_a_day):
+    """Invented meetings of 2 to 8 people, up to 50 minutes in each of so many hours a day, until now.
+
+    The other fields are those of a minute's conversation under a loudspeaker, over and over.
+    """
     scene = compose(taking_turns(2, 64), echo_db=0)
-    minute = list(map(asdict, Processor(4, 1, geometry_mm=RESPEAKER, outputs=()).process(scene.audio).records))
-    seconds = round(days * DAY_S)
-    start_unix_s = round(time.time() - seconds, 3)
-    for second in range(seconds):
-        fields = minute[second % len(minute)] | {"time_s": float(second), "revision": 0}
-        yield DaemonRecord(**fields, seq=second + 1, run_id="0" * 16, unix_s=start_unix_s + second)
+    minute = Processor(4, 1, geometry_mm=RESPEAKER, outputs=()).process(scene.audio).records
+    rng, seconds, ids = random.Random(0), round(days * DAY_S), itertools.count(1)
+    talk = []
+    for start_s in range(0, seconds - 3600, 3600):
+        if start_s % DAY_S < 3600 * meetings_a_day:
+            people = list(itertools.islice(ids, rng.randint(2, 8)))
+            talk += conversation(rng, people, start_s + 60, start_s + 60 * rng.randint(30, 50))
+    records = records_of(talk, seconds, time.time() - seconds, run_id="0" * 16)
+    for record, real in zip(records, itertools.cycle(minute)):
+        record.votes, record.probabilities, record.echo = real.votes, real.probabilities, real.echo
+        record.levels_dbfs, record.mic_health, record.revision = real.levels_dbfs, real.mic_health, 0
+        record.unix_s = round(record.unix_s + rng.uniform(0, 0.128), 3)  # Audio comes in blocks.
+        record.talkers = [
+            replace(talker, bearing_deg=round(talker.id * 47 % 350 + rng.uniform(0, 9), 1)) for talker in record.talkers
+        ]
+        yield record
 
 
 @main.command()
 @click.option("--days", default=30.0, show_default=True)
-def history(days):
-    """Fetching a long history, and its last day for comparison."""
+@click.option("--meetings-a-day", default=8, show_default=True)
+def history(days, meetings_a_day):
+    """Reading a long history. The first report finds no summaries, as just after an upgrade from 0.1.0."""
     with workplace() as (folder, quiet):
-        write_history(folder / "state", past(days))
-        print(f"History file: {(folder / 'state' / 'history.sqlite').stat().st_size / 1e6:.0f} MB")
+        write_history(folder / "state", past(days, meetings_a_day))
         with Daemon(folder, *quiet) as daemon:
             save([daemon])
             daemon.next_record()
             supervisor = psutil.Process(daemon.process.pid)
             print(f"Supervisor before: peak {peak_mb(supervisor.pid):.0f} MB")
+            report = ["report", "--last", f"{days}d"]
             for arguments in (
+                [*report, "--by", "day"],
+                [*report, "--by", "day"],
+                report,
+                [*report, "--by", "day", "--plot", str(folder / "report.png")],
+                ["meetings", "--last", f"{days}d"],
+                ["meetings", "--last", f"{days}d", "--json"],
                 ["counts", "--last", "1d", "--csv"],
                 ["counts", "--last", "1d", "--json"],
                 ["counts", "--json"],
-                ["report", "--by", "day", "--last", f"{days}d"],
             ):
                 before_s = cpu_s(supervisor)
                 run = run_host(*arguments)
@@ -139,6 +160,7 @@ def history(days):
                     f"supervisor {cpu_s(supervisor) - before_s:.1f} s of CPU, peak {peak_mb(supervisor.pid):.0f} MB",
                     flush=True,
                 )
+            print(f"History file: {(folder / 'state' / 'history.sqlite').stat().st_size / 1e6:.0f} MB")
             print(f"Blocks of audio dropped meanwhile: {daemon.status()['capture']['dropped_blocks']}")
 
 
