@@ -12,6 +12,8 @@ REFERENCE_BINS = HOP_SAMPLES  # The slow path's view of the loudspeaker is coars
 SAWADA_BINS = slice(4, 260, 4)  # Every fourth of the paper's 0 to 4 kHz.
 SEPARATOR_STRIDE = 2  # The room separator takes every second frame: half the cost, for 0.1 dB.
 SEPARATOR_FRAMES = SECOND_FRAMES // SEPARATOR_STRIDE
+OTHER_CLASSES = 2  # Beside the talkers, it knows a stranger and all that is not speech.
+TRAITS = 9  # What its network is told of each class, once a second.
 
 MAX_MICS = 8
 MAX_REFERENCES = 2

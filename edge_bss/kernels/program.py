@@ -69,6 +69,12 @@ class Program:
         return _checked(new_state, self.state), _checked(outputs, self.outputs)
 
 
+def zeros_of(ports: type[_T], **sizes: int) -> _T:
+    """A state as a kernel starts with it, for a step that is run in plain JAX."""
+    zeros: _T = jax.tree.map(lambda port: np.zeros(port.shape, np.float32), _declare(ports, {"bins": BINS} | sizes))
+    return zeros
+
+
 def _declare(hint: Any, sizes: Mapping[str, int], shared: bool = False) -> Any:
     """The tree that an annotation describes, with a `Declared` for each array."""
     if get_origin(hint) is Annotated:

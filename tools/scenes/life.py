@@ -37,7 +37,7 @@ INTRUDERS = {  # The odds of each, and its lowest and highest level in dB.
 }
 ECHO_ODDS = 0.15
 
-Subject = Literal["crowd", "music", "loudspeaker"]
+Subject = Literal["two", "crowd", "music", "loudspeaker"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,11 @@ def _random_conditions(rng: np.random.Generator, mics: int, seconds: int, troubl
 
 def _about(rng: np.random.Generator, subject: Subject, usual: Conditions) -> Conditions:
     """With less else to hear. Music and the loudspeaker often play to nobody."""
+    if subject == "two":
+        seconds = usual.talking.shape[1] / TICKS_PER_S
+        talking = activity.random_spells(rng, 2, seconds) | (rng.random((2, 1)) < 0.6)
+        rt60_s = rng.choice([usual.rt60_s, rng.uniform(0.5, 1.15)], p=[0.85, 0.15])
+        return Conditions(rt60_s, -rng.uniform(12, 42), {}, usual.echo_db, talking)
     if subject == "crowd":
         pattern = rng.choice([activity.random_spells, activity.random_conversation], p=[0.85, 0.15])
         talking = pattern(rng, rng.choice([3, 4, 5], p=[0.3, 0.55, 0.15]), usual.talking.shape[1] / TICKS_PER_S)

@@ -59,7 +59,7 @@ def features(audio: np.ndarray, mics: int) -> list[np.ndarray]:
     return found
 
 
-def _who(shares: np.ndarray, true_shares: np.ndarray) -> list[int | None]:
+def who(shares: np.ndarray, true_shares: np.ndarray) -> list[int | None]:
     """Each candidate's talker, by whose shares theirs are most like."""
     ours, theirs = (rows**2 / (np.linalg.norm(rows**2, axis=1, keepdims=True) + 1e-4) for rows in (shares, true_shares))
     agreement = ours @ theirs.T
@@ -82,7 +82,7 @@ def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
     for second, (people, candidates, comparisons) in enumerate(_search(iter(speeches), mics)):
         if not candidates or not (believed := (candidates.presences >= 0.5).sum()):
             continue
-        talkers = _who(candidates.found.shares[:believed], true_shares[second])
+        talkers = who(candidates.found.shares[:believed], true_shares[second])
         place_of = {person: place for place, person in enumerate(people.ids)}
         places = [place_of.get(ids.get(talker)) for talker in talkers]
         for candidate, (talker, place) in enumerate(zip(talkers, places, strict=True)):

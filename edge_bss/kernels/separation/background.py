@@ -13,8 +13,8 @@ from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.noise_floor import FLOOR_SECONDS, UNSEEN, track_floor
-from edge_bss.kernels.program import Program, Shared
-from edge_bss.kernels.separation.mixture import directions_and_power
+from edge_bss.kernels.program import Program
+from edge_bss.kernels.separation.mixture import directions_and_power, in_use
 
 QUIET_OVER_FLOOR = 7.0
 NOISE_LOADING = 1e-4
@@ -35,9 +35,9 @@ class Background(NamedTuple):
 
 
 class Observed(NamedTuple):
-    whitener: Shared[Float[Array, "mics mics bins"]]  # Under it, steady noise has a power of 1.
-    noise: Shared[Float[Array, "mics mics bins"]]
-    reverberation: Shared[Float[Array, "mics mics bins"]]  # With trace 1.
+    whitener: Float[Array, "mics mics bins"]  # Under it, steady noise has a power of 1.
+    noise: Float[Array, "mics mics bins"]
+    reverberation: Float[Array, "mics mics bins"]  # With trace 1.
     speech: Float[Array, "frames bins"]  # Each point's share of it.
 
 
@@ -88,7 +88,7 @@ def step(
     residual: Float[Array, "frames bins"],
     live: Float[Array, "mics"],
 ) -> tuple[Background, Observed]:
-    directions, power = directions_and_power(Complex(spectra[:, 0], spectra[:, 1]), live)
+    directions, power = directions_and_power(in_use(Complex(spectra[:, 0], spectra[:, 1]), live))
     state, noise = _track_noise(state, power, directions)
     noise *= (live[:, None] * live)[..., None]
     unwanted = SPEECH_OVER_NOISE * hermitian.trace(noise) + SPEECH_OVER_RESIDUAL * live.sum() * residual + SILENT_POWER

@@ -18,9 +18,17 @@ class Channels:
                 self.holders[channel] = None
         for newcomer in ids:
             if newcomer not in self.holders:
-                channel = max(range(len(self.holders)), key=self._vacancy)
+                channel = self._most_vacant()
                 self.holders[channel], self._silent_s[channel] = newcomer, 0
         return [self.holders.index(person) for person in ids]
+
+    def next_channel(self) -> int | None:
+        """What a newcomer would be given, unless all who hold one were counted in the last second."""
+        channel = self._most_vacant()
+        return channel if self._vacancy(channel) else None
+
+    def _most_vacant(self) -> int:
+        return max(range(len(self.holders)), key=self._vacancy)
 
     def _vacancy(self, channel: int) -> float:
         return float("inf") if self.holders[channel] is None else self._silent_s[channel]

@@ -40,7 +40,7 @@ class Counter(Stage):
         accepted = zip(findings.heard, decision.accepted, strict=False)
         counted = {talker.id: talker for talker, is_accepted in accepted if is_accepted and talker.id is not None}
         channels = self._channels.seat(list(counted), findings.known_ids)
-        findings.holders = self._channels.holders.copy()
+        findings.holders, findings.next_channel = self._channels.holders.copy(), self._channels.next_channel()
         findings.counted = dict(sorted(zip(channels, counted.values(), strict=True)))
         if findings.countable:
             record.count, record.saturated = decision.count, decision.saturated

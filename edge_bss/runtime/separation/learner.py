@@ -1,51 +1,36 @@
-"""The room separator's slow path: from each second of sound to a model of each talker."""
+"""The separators' slow path: from each second of sound to a spatial model of each talker."""
 
 from collections import deque
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_bss.dimensions import BINS, SECOND_SLOTS, SEPARATOR_FRAMES, SEPARATOR_STRIDE, TRACKED_SECONDS, talker_channels
-from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels, SharedBuffers, Snapshot
-from edge_bss.runtime.stream.stages import Findings, Second, Setup
+from edge_bss.runtime.machine.kernel import Floats, Kernel, KernelKey, Kernels, Snapshot
+from edge_bss.runtime.stream.stages import Findings, Second
 
 YOUNG_SECONDS = 4  # While a talker is this new, the open seconds are all assigned again...
 YOUNG_PASSES = 2  # ...this many times.
 KNOWN_SECONDS = 12  # After this long, less is assigned.
 MODEL_MEMORY = 0.88  # Per second assigned.
-STRANGER_ODDS = 0.03
-DORMANT_ODDS = 0.3
 _OUTDATED = TRACKED_SECONDS + 1  # Models are made again at this age, as the reverberation may have changed.
 
 
-class Models(NamedTuple):
-    """The inputs of the Wiener filter that change once a second."""
-
-    whitener: Floats
-    live: Floats
-    noise: Floats
-    covariances: Floats
-    inverses: Floats
-    first_rows: Floats
-    odds: Floats
-
-
-class Seats(NamedTuple):
-    """By channel."""
-
-    holders: list[int | None]
+@dataclass
+class Person:
+    sums: Floats  # Of the directions of their points, in the seconds that have closed.
     delays: Floats
-    heard_s: np.ndarray
+    heard_s: int = 0
 
 
 class LearntRoom(NamedTuple):
-    seats: Seats
-    sums: Floats
+    people: dict[int, Person]
+    holders: list[int | None]
     background: Snapshot
-    shared: Snapshot
+    observed: Snapshot
     live: Floats
 
 
@@ -55,20 +40,18 @@ class _OpenSecond:
 
     spectra: Floats
     speech: Floats
-    heard: np.ndarray
-    sums: Floats | None = None  # What they add to each talker's model, once assigned.
+    sums: dict[int, Floats] = field(default_factory=dict)  # By id: what they add to each model, once assigned.
 
 
 class RoomLearner:
-    def __init__(self, setup: Setup, kernels: Kernels) -> None:
-        self._shared = SharedBuffers()
-        self._refine, self._observe, self._models = (
-            Kernel(kernels[key], self._shared) for key in self.kernel_keys(setup.mics)
-        )
-        channels = talker_channels(setup.mics)
-        self._seats = Seats([None] * channels, np.zeros((channels, setup.mics), np.float32), np.zeros(channels, int))
-        self._heard = np.zeros(channels, bool)
-        self._settled = np.zeros((channels, setup.mics, setup.mics, BINS), np.float32)
+    """It keeps a model of everyone whom the tracker remembers, and serves those of the people who hold a channel."""
+
+    def __init__(self, mics: int, kernels: Kernels) -> None:
+        self._estimate, self._refine, self._observe = (Kernel(kernels[key]) for key in self.kernel_keys(mics))
+        self._estimate.write(live=1)
+        self._shape = (mics, mics, BINS)
+        self.holders: list[int | None] = [None] * talker_channels(mics)
+        self._people: dict[int, Person] = {}
         self._open: deque[_OpenSecond] = deque()
         self._models_age_s = _OUTDATED
 
@@ -76,87 +59,111 @@ class RoomLearner:
     def kernel_keys(mics: int) -> list[KernelKey]:
         talkers = talker_channels(mics)
         return [
+            KernelKey.of("separation.talkers.estimate", mics=mics, talkers=talkers),
             KernelKey.of("separation.talkers.refine", mics=mics, talkers=talkers),
             KernelKey.of("separation.background.observe", mics=mics),
-            KernelKey.of("separation.talkers.models", mics=mics, talkers=talkers),
         ]
+
+    @property
+    def whitener(self) -> Floats:
+        whitener: Floats = self._observe.outputs.whitener
+        return whitener
+
+    @property
+    def evidence(self) -> SimpleNamespace:
+        """What `models` were estimated from, `live` included."""
+        return self._estimate.inputs
+
+    def heard_s(self) -> list[int]:
+        """For how long each channel's model has been learnt."""
+        return [0 if holder is None else self._people[holder].heard_s for holder in self.holders]
 
     def learn(self, second: Second, findings: Findings) -> None:
         self._take_in(second, findings.live)
-        self._models_age_s += 1
         shares = self._follow(findings)
-        if self._heard.any():
-            self._assign_points(shares, findings.live)
+        if shares.any():
+            self._assign_points(shares)
 
-    def models(self, live: Floats) -> Models:
-        """Valid until the next call of `learn`."""
-        background, made = self._observe.outputs, self._models.outputs
-        if self._models_age_s >= _OUTDATED or (live != self._models.inputs.live).any():
-            self._models(sums=reduce(np.add, self._sums()), delays=self._seats.delays, live=live)
+    def models(self) -> SimpleNamespace:
+        """The kernels' `Models`, valid until the next call of `learn`."""
+        if self._models_age_s >= _OUTDATED:
+            evidence, observed = self.evidence, self._observe.outputs
+            for channel, holder in enumerate(self.holders):
+                evidence.sums[channel] = 0 if holder is None else self._sums(holder)
+                evidence.delays[channel] = 0 if holder is None else self._people[holder].delays
+            self._estimate(reverberation=observed.reverberation, noise=observed.noise)
             self._models_age_s = 0
-        taken = np.array([holder is not None for holder in self._seats.holders])
-        odds = np.append(taken * np.where(self._heard, 1, DORMANT_ODDS), STRANGER_ODDS)
-        return Models(
-            background.whitener, live, background.noise, made.covariances, made.inverses, made.first_rows, odds
-        )
+        models: SimpleNamespace = self._estimate.outputs.models
+        return models
 
     def hand_over(self) -> LearntRoom:
-        shared, live = self._shared.snapshot("whitener", "noise", "reverberation"), self._models.inputs.live.copy()
-        return LearntRoom(deepcopy(self._seats), np.sum(self._sums(), 0), self._observe.snapshot(), shared, live)
+        people = {id_: Person(self._sums(id_), known.delays, known.heard_s) for id_, known in self._people.items()}
+        observed = {name: part for name, part in vars(self._observe.outputs).items() if name != "speech"}
+        return deepcopy(LearntRoom(people, self.holders, self._observe.snapshot(), observed, self.evidence.live))
 
     def take_back(self, learnt: LearntRoom) -> None:
-        self._seats, self._settled = deepcopy(learnt.seats), learnt.sums.copy()
-        self._heard[:] = True  # Any of them may be the first to speak.
+        self._people, self.holders = deepcopy(learnt.people), learnt.holders.copy()
         self._observe.restore(learnt.background)
-        self._shared.restore(learnt.shared)
+        for name, part in learnt.observed.items():
+            getattr(self._observe.outputs, name)[...] = part
+        self._estimate.write(live=learnt.live)
         self._models_age_s = _OUTDATED
 
     def _take_in(self, second: Second, live: Floats) -> None:
+        self._models_age_s += 1
+        if (live > self.evidence.live).any():  # No model knows how a mic that is back hears.
+            self._people.clear()
+            self._open.clear()
+            self._observe.reset()
+        if (live != self.evidence.live).any():
+            self._estimate.write(live=live)
+            self._models_age_s = _OUTDATED
         frames = slice(0, None, SEPARATOR_STRIDE)
         observed = self._observe(spectra=second.spectra[frames], residual=second.residual[frames], live=live)
-        if len(self._open) == TRACKED_SECONDS and (oldest := self._open.popleft()).sums is not None:
+        if len(self._open) == TRACKED_SECONDS:
             # A model forgets only while its talker speaks, so it outlasts any pause.
-            self._settled[oldest.heard] *= MODEL_MEMORY
-            self._settled += oldest.sums
-        self._open.append(_OpenSecond(second.spectra[frames].copy(), observed.speech.copy(), self._heard.copy()))
+            for id_, sums in self._open.popleft().sums.items():
+                if person := self._people.get(id_):
+                    person.sums = MODEL_MEMORY * person.sums + sums
+        self._open.append(_OpenSecond(second.spectra[frames].copy(), observed.speech.copy()))
 
     def _follow(self, findings: Findings) -> Floats:
         """Take the tracker's word for who has each channel. Returns their shares, `[channels, seconds, frames]`."""
-        seats = self._seats
-        for channel, holder in enumerate(findings.holders):
-            if holder != seats.holders[channel]:
-                seats.holders[channel], seats.heard_s[channel] = holder, 0
-                for sums in self._sums():
-                    sums[channel] = 0
-                self._models_age_s = _OUTDATED
-        shares = np.zeros((len(seats.holders), TRACKED_SECONDS, SECOND_SLOTS), np.float32)
+        if findings.holders != self.holders:
+            self.holders, self._models_age_s = findings.holders.copy(), _OUTDATED
+        self._people = {id_: person for id_, person in self._people.items() if id_ in findings.known_ids}
+        for holder in self.holders:
+            if holder is not None and holder not in self._people:
+                self._people[holder] = Person(np.zeros(self._shape, np.float32), np.zeros(self._shape[0], np.float32))
+        shares = np.zeros((len(self.holders), TRACKED_SECONDS, SECOND_SLOTS), np.float32)
         for channel, talker in findings.counted.items():
-            shares[channel] = talker.shares.reshape(TRACKED_SECONDS, -1)
-            if talker.shares.any():
-                seats.delays[channel] = talker.delays
-        self._heard[:] = shares.any((1, 2))
-        seats.heard_s[self._heard] += 1
+            if talker.id is not None and talker.shares.any():
+                shares[channel] = talker.shares.reshape(TRACKED_SECONDS, -1)
+                self._people[talker.id].delays = talker.delays
+                self._people[talker.id].heard_s += 1
         return shares.repeat(2, axis=2)[..., :SEPARATOR_FRAMES]
 
-    def _assign_points(self, shares: Floats, live: Floats) -> None:
+    def _assign_points(self, shares: Floats) -> None:
         """Incremental EM, a second at a time. The better the talkers are known, the less of it is needed."""
-        youngest_s = self._seats.heard_s[self._heard].min()
+        is_heard = shares.any((1, 2))
+        heard = {channel: id_ for channel, id_ in enumerate(self.holders) if id_ is not None and is_heard[channel]}
+        youngest_s = min(self._people[id_].heard_s for id_ in heard.values())
         if youngest_s <= YOUNG_SECONDS:
             ages = [*range(len(self._open), 0, -1)] * YOUNG_PASSES
         else:
-            ages = [1] if youngest_s < KNOWN_SECONDS or len(self._sums()) == 1 else []
+            ages = [1] if youngest_s < KNOWN_SECONDS or not any(second.sums for second in self._open) else []
         for age in ages:
-            second, inverses = self._open[-age], self.models(live).inverses
+            second = self._open[-age]
             assigned = self._refine(
-                inverses=inverses,
+                inverses=self.models().inverses[: len(shares)],
                 spectra=second.spectra,
                 speech=second.speech,
-                live=live,
+                live=self.evidence.live,
                 frame_shares=shares[:, -age],
-                heard=self._heard,
+                seated=np.sign(self.heard_s()),  # One whom the tracker has missed must not pass into another's model.
             )
-            second.sums, second.heard = assigned.sums.copy(), self._heard.copy()
+            second.sums |= {id_: assigned.sums[channel].copy() for channel, id_ in heard.items()}
             self._models_age_s = _OUTDATED
 
-    def _sums(self) -> list[Floats]:
-        return [self._settled, *(second.sums for second in self._open if second.sums is not None)]
+    def _sums(self, id_: int) -> Floats:
+        return sum((second.sums[id_] for second in self._open if id_ in second.sums), self._people[id_].sums)
