@@ -69,12 +69,11 @@ def count_votes(is_signal: jax.Array) -> jax.Array:
 
 
 class Components(NamedTuple):
-    """A window's `Quantities`, and what is needed to tell whose each component is. Those are in ICA's own order."""
+    """A window's `Quantities`, and when each component is loud, which tells whose it is. That is in ICA's own order."""
 
     powers: Float[Array, "mics sawada_bins"]
     correlations: Float[Array, "mics sawada_bins"]
     slot_powers: Float[Array, "mics slots sawada_bins"]
-    following: Float[Array, "mics mics sawada_bins"]  # Equation 7.
 
 
 def window_step(
@@ -87,7 +86,7 @@ def window_step(
     components = independent_components(window, frame_mask.ravel(), live, STREAM_ITERATIONS)
     following = envelope_correlations(components, frame_mask.ravel(), STREAM_DELAYS)
     power = components.power()
-    return Components(*component_quantities(components, following), power[:, ::2] + power[:, 1::2], following)
+    return Components(*component_quantities(components, following), power[:, ::2] + power[:, 1::2])
 
 
 def window_components(mics: int, seconds: int) -> Program:

@@ -11,42 +11,47 @@ from edge_bss.kernels.linalg.hermitian import weighted_sum
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.rule import STREAM_BINS
 
-SHARPNESS = 4
-UNCLAIMED = 0.12  # A component that keeps time with no talker better than this is nobody's.
+SHARPNESS = 8
+LEAST_SHARE = 0.01
+# In a live room a real talker's envelope holds the others' reverberation too, and correlates with theirs at up to 0.7.
+# So only this part of a correlation counts against one of whom the tracker is sure, and all of it from this doubt on.
+SURE_PART, FULL_DOUBT = 0.5, 0.25
 
 
 class Pooled(NamedTuple):
     powers: Float[Array, "candidates"]  # Equation 5's, as a share of all the talkers'.
-    correlations: Float[Array, "candidates"]  # Equation 7's, with stronger talkers; 0 for the strongest.
+    correlations: Float[Array, "candidates"]  # Equation 7's, the largest with a stronger talker; 0 for the strongest.
 
 
-def _standardised(values: jax.Array, axis: int) -> jax.Array:
-    values -= values.mean(axis, keepdims=True)
-    return values * jax.lax.rsqrt((values**2).sum(axis, keepdims=True) + 1e-12)
+def _standardised(values: jax.Array) -> jax.Array:
+    """Along the slots, which are the second axis."""
+    values -= values.mean(1, keepdims=True)
+    return values * jax.lax.rsqrt((values**2).sum(1, keepdims=True) + 1e-12)
+
+
+def _share_among(values: jax.Array, presences: jax.Array) -> jax.Array:
+    """Each candidate's, if they are real, among the others who are."""
+    presences = presences.reshape(-1, *(1,) * (values.ndim - 1))
+    return values / (weighted_sum(presences, values, 0) + (1 - presences) * values + TINY)
 
 
 def step(
     *,
     slot_powers: Float[Array, "mics slots sawada_bins"],
-    following: Float[Array, "mics mics sawada_bins"],
     shares: Float[Array, "candidates slots"],
     presences: Float[Array, "candidates"],
 ) -> Pooled:
-    """A component is the talker's who is loud when it is."""
-    powers = slot_powers.sum(1)
-    in_bins = powers.sum(0) + TINY
-    timing = jnp.einsum("ks,csf->kcf", _standardised(shares, 1), _standardised(jnp.sqrt(slot_powers / in_bins), 1))
-    claims = jnp.maximum(timing, 0) ** SHARPNESS
-    rivals = weighted_sum(presences[:, None, None], claims, 0) + (1 - presences[:, None, None]) * claims
-    # Between counting each bin alike, as the paper does, and counting each by its power.
-    owned = claims / (rivals + UNCLAIMED**SHARPNESS) * powers * jax.lax.rsqrt(in_bins * in_bins.sum() + TINY)
-    totals = owned.sum((1, 2))
-    pooled = totals / (presences @ totals + (1 - presences) * totals + TINY)
+    """A component belongs to the talker who is loud when it prevails in its bin."""
+    prevailing = _standardised(slot_powers / (slot_powers.sum(0) + TINY))
+    timing = weighted_sum(_standardised(shares)[:, None, :, None], prevailing, 2)
+    claims = jnp.exp(SHARPNESS * timing)[:, :, None] * (shares + LEAST_SHARE)[:, None, :, None]
+    owned = weighted_sum(_share_among(claims, presences), slot_powers / (slot_powers.sum((0, 1)) + TINY), 1)
+    powers = _share_among(owned.sum((1, 2)), presences)
 
-    stronger = (pooled > pooled[:, None]) * presences * (presences > 0.5)
-    pairs = owned[:, :, None] * weighted_sum(stronger[..., None, None], owned, 1)[:, None]
-    pairs *= 1 - jnp.eye(len(powers))[..., None]
-    return Pooled(pooled, weighted_sum(pairs, jnp.maximum(following, 0), (1, 2, 3)) / (pairs.sum((1, 2, 3)) + TINY))
+    envelopes = _standardised(jnp.sqrt(owned))
+    following = weighted_sum(envelopes[:, None, 1:], envelopes[:, :-1], (2, 3)) / STREAM_BINS
+    largest = jnp.where((powers > powers[:, None]) & (presences > 0.5), jnp.abs(following), 0).max(1)
+    return Pooled(powers, largest * jnp.minimum(SURE_PART + (1 - SURE_PART) * (1 - presences) / FULL_DOUBT, 1))
 
 
 def pool(mics: int) -> Program:

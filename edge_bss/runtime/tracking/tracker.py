@@ -58,10 +58,7 @@ class Tracker(Stage):
         if believed := int((presences >= confidence).sum()):
             log_odds = self._linker(comparisons=people.compare(places, window.live)).log_odds
             settled = people.meet(people.likeliest(log_odds[:believed]))
-        components = window.components
-        pooled = self._sawada(
-            slot_powers=components.slot_powers, following=components.following, shares=found.shares, presences=presences
-        )
+        pooled = self._sawada(slot_powers=window.components.slot_powers, shares=found.shares, presences=presences)
         ids = people.ids[settled].tolist() + [None] * (len(presences) - believed)
         figures = (part.tolist() for part in (presences, places.snrs_db, pooled.powers, pooled.correlations))
         arrays = (part.copy() for part in (found.shares, found.speaking, places.delays))
