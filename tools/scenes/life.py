@@ -36,8 +36,14 @@ INTRUDERS = {  # The odds of each, and its lowest and highest level in dB.
     "buffeting": (0.04, -15, 10),
 }
 ECHO_ODDS = 0.15
+TALKER_ODDS = {  # Of 1, 2, 3 and 4 talkers, by a scene's subject.
+    "walker": (0.15, 0.62, 0.23, 0),
+    "hall": (0.1, 0.35, 0.47, 0.08),
+    "uneven": (0, 0.4, 0.54, 0.06),
+    "noisy": (0.62, 0.33, 0.05, 0),
+}
 
-Subject = Literal["two", "crowd", "music", "loudspeaker"]
+Subject = Literal["two", "crowd", "walker", "hall", "uneven", "noisy", "music", "loudspeaker"]
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,24 @@ def _random_conditions(rng: np.random.Generator, mics: int, seconds: int, troubl
 
 def _about(rng: np.random.Generator, subject: Subject, usual: Conditions) -> Conditions:
     """With less else to hear. Music and the loudspeaker often play to nobody."""
+    seconds = usual.talking.shape[1] / TICKS_PER_S
+    if subject in TALKER_ODDS:
+        talkers = 1 + rng.choice(4, p=TALKER_ODDS[subject])
+        talking = activity.random_spells(rng, talkers, seconds) | (rng.random((talkers, 1)) < 0.4)
+        if rng.random() < 0.3:
+            talking = activity.with_pauses(rng, talking)
+        rt60_s = rng.uniform(0.65, 1.2) if subject == "hall" else min(usual.rt60_s, rng.uniform(0.5, 0.9))
+        if subject != "noisy":
+            return Conditions(rt60_s, -rng.uniform(14, 42), {}, None, talking)
+        names = rng.choice(["ambience", "babble", "noise", "machine"], 2, p=[0.35, 0.4, 0.15, 0.1])
+        return Conditions(rt60_s, -rng.uniform(3, 25), {name: rng.uniform(-15, -1) for name in names}, None, talking)
     if subject == "two":
-        seconds = usual.talking.shape[1] / TICKS_PER_S
         talking = activity.random_spells(rng, 2, seconds) | (rng.random((2, 1)) < 0.6)
         rt60_s = rng.choice([usual.rt60_s, rng.uniform(0.5, 1.15)], p=[0.85, 0.15])
         return Conditions(rt60_s, -rng.uniform(12, 42), {}, usual.echo_db, talking)
     if subject == "crowd":
         pattern = rng.choice([activity.random_spells, activity.random_conversation], p=[0.85, 0.15])
-        talking = pattern(rng, rng.choice([3, 4, 5], p=[0.3, 0.55, 0.15]), usual.talking.shape[1] / TICKS_PER_S)
+        talking = pattern(rng, rng.choice([3, 4, 5], p=[0.3, 0.55, 0.15]), seconds)
         return Conditions(min(usual.rt60_s, rng.uniform(0.7, 1.15)), -rng.uniform(14, 38), {}, None, talking)
     talking = usual.talking[: rng.choice([1, 2, 3], p=[0.4, 0.5, 0.1])]
     if (company := rng.random()) < 0.75:
@@ -112,16 +128,23 @@ def _bearings_deg(rng: np.random.Generator, talkers: int) -> np.ndarray:
     return start_deg + span_deg / seats * (rng.permutation(seats)[:talkers] + rng.uniform(0.2, 0.8, talkers))
 
 
-def _talkers(rng: np.random.Generator, space: Space, talkers: int, samples: int) -> list[tuple[paths.Path, float]]:
+def _talkers(
+    rng: np.random.Generator, space: Space, talkers: int, samples: int, subject: Subject | None
+) -> list[tuple[paths.Path, float]]:
     """Each one's path and level in dB."""
     nearest_m = 0.2 + space.array.width_m / 2
     distances_m = rng.choice([1.0, 2.4, 3.6], p=[0.12, 0.7, 0.18]) * rng.uniform(0.27, 1, talkers)
     levels_db = rng.uniform(-1, 1, talkers) * rng.choice([3, 6], p=[0.7, 0.3])
-    if talkers > 1 and rng.random() < 0.17:  # One is near, and the others are far and faint.
+    if subject == "hall":
+        distances_m = rng.uniform(1, 3.5, talkers)
+    if talkers > 1 and (rng.random() < 0.17 or subject == "uneven"):  # One is near, and the others are far and faint.
         distances_m = np.array([rng.uniform(0.3, 0.9), *rng.uniform(1.5, 3.3, talkers - 1)])
         levels_db = np.array([3, *rng.uniform(-12.5, -2, talkers - 1)])
     is_level, sways = rng.random() < 0.2, rng.random() < 0.35
     walkers = rng.choice(3, p=[0.5, 0.45, 0.05] if talkers < 3 else [0.87, 0.12, 0.01])
+    if subject in TALKER_ODDS:
+        walkers, sways = int(subject == "walker" or rng.random() < 0.1), rng.random() < 0.3 + 0.4 * (subject == "noisy")
+    slowest_m_per_s = 0.45 if subject == "walker" else 0.15
     placed = []
     for index, (bearing_deg, distance_m) in enumerate(zip(_bearings_deg(rng, talkers), distances_m, strict=True)):
         height_m = rng.uniform(-0.1, 0.1) if is_level else rng.uniform(0.05, 0.75) * min(distance_m, 1)
@@ -129,7 +152,8 @@ def _talkers(rng: np.random.Generator, space: Space, talkers: int, samples: int)
         facing = paths.place(bearing_deg + 180 + rng.normal(0, rng.choice([15, 60])), 1, rng.normal(0, 0.2))
         path = paths.still(place_m, unit(facing) * rng.choice([0, rng.uniform(0.5, 1.2)], p=[0.35, 0.65]))
         if index >= talkers - walkers:
-            path = paths.walking(rng, path, samples, rng.choice([25, 50, 90, 180], p=[0.2, 0.35, 0.3, 0.15]))
+            range_deg = rng.choice([25, 50, 90, 180], p=[0.2, 0.35, 0.3, 0.15])
+            path = paths.walking(rng, path, samples, range_deg, slowest_m_per_s)
         elif sways:
             path = paths.swaying(rng, path, samples)
         placed.append((path, levels_db[index]))
@@ -218,7 +242,7 @@ def random_scene(
     images = np.zeros((len(talking), samples), np.float32)
     cast = rng.choice(len(stock.voices), len(talking), replace=len(stock.voices) < len(talking))
     shared_tint = colour(rng, rng.normal(0, 1), rng.choice([0, 1.5, 3]))
-    for talker, (path, level_db) in enumerate(_talkers(rng, space, len(talking), samples)):
+    for talker, (path, level_db) in enumerate(_talkers(rng, space, len(talking), samples, subject)):
         if talking[talker].sum() < 10:
             talking[talker] = False
             continue

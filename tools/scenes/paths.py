@@ -69,11 +69,13 @@ def swaying(rng: np.random.Generator, seat: Path, samples: int) -> Path:
     return _turned(rng, replace(path, places_m=path.places_m + lean), rng.uniform(0.1, 0.9))
 
 
-def walking(rng: np.random.Generator, start: Path, samples: int, range_deg: float) -> Path:
+def walking(
+    rng: np.random.Generator, start: Path, samples: int, range_deg: float, slowest_m_per_s: float = 0.15
+) -> Path:
     """Someone who walks from place to place, within `range_deg` of their first bearing, and sometimes stops."""
     x, y, height_m = start.places_m[0]
     first_deg, usual_m = np.degrees(np.arctan2(y, x)), max(np.hypot(x, y), 0.8)
-    top_m_per_s, radial = log_uniform(rng, 0.15, 1.4), rng.choice([0.03, 0.3])
+    top_m_per_s, radial = log_uniform(rng, slowest_m_per_s, 1.4), rng.choice([0.03, 0.3])
     stops = [(0.0, first_deg + rng.uniform(-1, 1) * range_deg, usual_m)]
     while stops[-1][0] < samples / RATE + 1:
         time_s, bearing_deg, distance_m = stops[-1]

@@ -1,6 +1,12 @@
-"""Trains the tracker's network: first the part that reads one window, then the part that remembers."""
+"""Trains the tracker's network: the part that reads one window, in two courses, and then the part that remembers.
 
-from collections.abc import Iterator
+The first course is full of crowds, which teach most. But a network expects what it has met, so the second has everyday
+numbers of talkers. The part that remembers learns on scenes that the other has not seen, and so how far to trust it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from types import SimpleNamespace
 
 import jax
@@ -26,10 +32,21 @@ from tools.training.descent import descend, figures_of, random_weights
 from tools.training.shards import Run, Shard, shards_for
 
 WEIGHTS_PATH = candidates.WEIGHTS_PATH
-SCENES, STEPS = 15_000, 45_000
+SCENES, STEPS = 25_000, 63_000
+FIRST_SCENES, FIRST_STEPS = 3 / 5, 5 / 7  # The first course's shares.
 SECONDS = 12
 MIC_SHARES = {1: 0.02, 2: 0.11, 3: 0.11, 4: 0.6, 5: 0.03, 6: 0.06, 7: 0.035, 8: 0.035}
-SUBJECT_SHARES = {None: 0.54, "crowd": 0.25, "music": 0.13, "loudspeaker": 0.08}
+CROWDED = {None: 0.54, "crowd": 0.25, "music": 0.13, "loudspeaker": 0.08}  # The share of each subject.
+EVERYDAY = {
+    None: 0.17,
+    "crowd": 0.14,
+    "walker": 0.16,
+    "hall": 0.13,
+    "uneven": 0.13,
+    "noisy": 0.15,
+    "music": 0.07,
+    "loudspeaker": 0.05,
+}
 TROUBLE = 0.7
 BATCH, CONTEXT_BATCH = 24, 256
 PAIR_STEPS = 127  # Similarities are stored as bytes.
@@ -102,8 +119,8 @@ def _right_counts(scene: Scene, end_s: int, shares: np.ndarray, mics: int) -> np
     return (counts >= min(fewest, countable)) & (counts <= possible.sum())
 
 
-def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
-    subject = rng.choice(list(SUBJECT_SHARES), p=list(SUBJECT_SHARES.values()))
+def examples(subjects: dict, rng: np.random.Generator, shard: Shard) -> np.ndarray:
+    subject = rng.choice(list(subjects), p=list(subjects.values()))
     mics = shard.mics or (1 if subject == "loudspeaker" and rng.random() < 0.45 else random_mics(rng))
     scene = random_scene(rng, shard.stock, mics, SECONDS, TROUBLE, subject)
     windows, kept = np.zeros(SECONDS, EXAMPLE), []
@@ -159,16 +176,19 @@ def window_loss(weights: Weights, example: dict[str, jax.Array]) -> tuple[jax.Ar
     return total, figures | {"kinship": kinship, "speaking": speaking}
 
 
-def _fit_window(run: Run, shards: list[np.ndarray]) -> Weights:
-    places = np.concatenate(
-        [np.insert(np.argwhere(shard["mask"].any(2)), 0, number, axis=1) for number, shard in enumerate(shards)]
-    )
-    # A stream's first two windows are partly empty, and only a short clip is counted by them.
-    places = places[(places[:, 2] >= TRACKED_SECONDS - 1) | (run.rng(3).random(len(places)) < 0.4)]
+def _fit_window(run: Run, make_shards: Callable[[], list[np.ndarray]], start: Weights, rate: float) -> Weights:
+    @cache  # A course that has ended needs its scenes no more.
+    def windows() -> tuple[list[np.ndarray], np.ndarray]:
+        shards = make_shards()
+        places = np.concatenate(
+            [np.insert(np.argwhere(shard["mask"].any(2)), 0, number, axis=1) for number, shard in enumerate(shards)]
+        )
+        # A stream's first two windows are partly empty, and only a short clip is counted by them.
+        return shards, places[(places[:, 2] >= TRACKED_SECONDS - 1) | (run.rng(3).random(len(places)) < 0.4)]
 
     def batch_for(step: int) -> dict[str, np.ndarray]:
         """Recoloured and blurred a little, so that the network cannot learn a scene by its looks."""
-        rng = run.rng(2, step)
+        rng, (shards, places) = run.rng(2, step), windows()
         batch = _as_batch(
             np.stack([shards[shard][scene, second] for shard, scene, second in rng.choice(places, BATCH)])
         )
@@ -178,8 +198,7 @@ def _fit_window(run: Run, shards: list[np.ndarray]) -> Weights:
         _drop_ica(batch, rng.random(BATCH) < WITHOUT_ICA_ODDS)
         return batch
 
-    start = random_weights(run.rng(0), network.LAYERS)
-    return descend(start, window_loss, batch_for, run.steps, 5e-3, run.work / f"{run.scenes}-{run.steps}.checkpoint")
+    return descend(start, window_loss, batch_for, run.steps, rate, run.work / f"{run.scenes}-{run.steps}.checkpoint")
 
 
 @jax.jit
@@ -217,7 +236,7 @@ def _fit_context(run: Run, weights: Weights, shards: list[np.ndarray]) -> Weight
         chosen = run.rng(4, step).integers(len(windows["gists"]), size=(1, CONTEXT_BATCH))
         return {name: values[chosen] for name, values in windows.items()}
 
-    start, steps = random_weights(run.rng(5), candidates.CONTEXT_LAYERS), max(run.steps // 15, 1)
+    start, steps = random_weights(run.rng(5), candidates.CONTEXT_LAYERS), max(run.steps // 30, 1)
     checkpoint = run.work / f"{run.scenes}-{run.steps}-context.checkpoint"
     return descend(
         start, lambda context, batch: _context_loss({**weights, **context}, batch), batch_for, steps, 2e-3, checkpoint
@@ -225,9 +244,17 @@ def _fit_context(run: Run, weights: Weights, shards: list[np.ndarray]) -> Weight
 
 
 def train(run: Run) -> tuple[Weights, dict[str, float]]:
-    held_out, shards = shards_for(run, examples)
-    weights = _fit_window(run, shards)
-    weights = {**weights, **_fit_context(run, weights, shards[: -(-len(shards) // 2)])}
+    first = replace(run, scenes=round(run.scenes * FIRST_SCENES), steps=round(run.steps * FIRST_STEPS))
+    start = random_weights(run.rng(0), network.LAYERS)
+    weights = _fit_window(first, lambda: shards_for(first, partial(examples, CROWDED))[1], start, 5e-3)
+
+    scenes, steps = max(run.scenes - first.scenes, 1), max(run.steps - first.steps, 1)
+    second = replace(run, name="everyday", scenes=scenes, steps=steps, work=run.work / "everyday")
+    second.work.mkdir(exist_ok=True)
+    held_out, shards = shards_for(second, partial(examples, EVERYDAY))
+    unseen = -(-len(shards) // 5)
+    weights = _fit_window(second, lambda: shards[:-unseen] or shards, weights, 1.5e-3)
+    weights = {**weights, **_fit_context(second, weights, shards[-unseen:])}
     with_ica, without_ica = (
         figures_of(
             _context_loss,
