@@ -17,7 +17,7 @@ from edge_bss.runtime.machine.bundle import load_bundle, this_machine
 from edge_bss.runtime.machine.kernel import KernelKey
 from tools.scenes import compose, throughout
 
-SMALL = KernelKey.of("separation.wiener.detect", mics=1)
+SMALL = KernelKey.of("separation.frames.detect", mics=1)
 LOAD_SMALL = f"""
 import sys
 from edge_bss.api import load_kernels
@@ -79,7 +79,7 @@ def test_a_bundle_of_the_first_format_is_named_as_old_and_not_as_damaged(bundle)
 
 def test_a_bundle_for_another_shape_names_both(bundle):
     with pytest.raises(edge_bss.EdgeBssError, match=r"another shape.*mics=6 is needed.*mics=1"):
-        load_bundle(bundle, [KernelKey.of("separation.wiener.detect", mics=6)])
+        load_bundle(bundle, [KernelKey.of("separation.frames.detect", mics=6)])
 
 
 @pytest.mark.parametrize("suffix", ["vmfb", "npz"])

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, TINY, TRACKED_SECONDS
 from edge_bss.kernels.linalg.hermitian import weighted_sum
+from edge_bss.kernels.presence import share_among
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.sawada.rule import STREAM_BINS
 
@@ -29,12 +30,6 @@ def _standardised(values: jax.Array) -> jax.Array:
     return values * jax.lax.rsqrt((values**2).sum(1, keepdims=True) + 1e-12)
 
 
-def _share_among(values: jax.Array, presences: jax.Array) -> jax.Array:
-    """Each candidate's, if they are real, among the others who are."""
-    presences = presences.reshape(-1, *(1,) * (values.ndim - 1))
-    return values / (weighted_sum(presences, values, 0) + (1 - presences) * values + TINY)
-
-
 def step(
     *,
     slot_powers: Float[Array, "mics slots sawada_bins"],
@@ -45,8 +40,8 @@ def step(
     prevailing = _standardised(slot_powers / (slot_powers.sum(0) + TINY))
     timing = weighted_sum(_standardised(shares)[:, None, :, None], prevailing, 2)
     claims = jnp.exp(SHARPNESS * timing)[:, :, None] * (shares + LEAST_SHARE)[:, None, :, None]
-    owned = weighted_sum(_share_among(claims, presences), slot_powers / (slot_powers.sum((0, 1)) + TINY), 1)
-    powers = _share_among(owned.sum((1, 2)), presences)
+    owned = weighted_sum(share_among(claims, presences), slot_powers / (slot_powers.sum((0, 1)) + TINY), 1)
+    powers = share_among(owned.sum((1, 2)), presences)
 
     envelopes = _standardised(jnp.sqrt(owned))
     following = weighted_sum(envelopes[:, None, 1:], envelopes[:, :-1], (2, 3)) / STREAM_BINS

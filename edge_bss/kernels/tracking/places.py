@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from edge_bss.dimensions import MAX_TALKERS, SILENT_POWER
 from edge_bss.kernels.linalg.hermitian import plane_wave, polarities, trace, weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
+from edge_bss.kernels.presence import share_among
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.tracking.features import by_window
 from edge_bss.kernels.tracking.similarity import BAND_RADIANS, delay_transform, direct_coherence
@@ -17,9 +18,10 @@ from edge_bss.kernels.tracking.slots import AXES, WINDOW_SLOTS
 from edge_bss.kernels.voice.grid import BANDS
 
 LAGS = np.arange(-144, 144, dtype=np.float32) / 2  # In samples: mics up to 1.5 m apart.
-RECENCY = np.exp(np.arange(1 - WINDOW_SLOTS, 1, dtype=np.float32) / 14)  # A walker is where they last spoke.
+RECENCY = np.exp(np.arange(1 - WINDOW_SLOTS, 1, dtype=np.float32) / 16)  # A walker is where they last spoke.
 NEWTON_STEPS = 2
 LOW_BANDS = 4
+FULL_FIT, FIT_SHARPNESS = 0.8, 4
 # A band's sum keeps only this much of a long lag, which would otherwise pass for its alias.
 _KEPT = np.tile(np.sinc(LAGS[:, None] * np.gradient(BAND_RADIANS) / (2 * np.pi)).clip(0.0) ** 0.5, 2).astype(np.float32)
 
@@ -55,33 +57,49 @@ def _corrections(delays: jax.Array, cross_spectra: jax.Array, live: jax.Array) -
     return _delays_from(lags, live)
 
 
+def _fits(delays: jax.Array, directions: jax.Array) -> jax.Array:
+    """How well each cell's direct sound suits these delays, up to 1."""
+    return weighted_sum(plane_wave(delays, BAND_RADIANS)[..., None], directions, (-4, -3))
+
+
 def step(
     *,
     covariances: Shared[Float[Array, "seconds 2 mics mics bands second_slots"]],
     slot_timbre: Shared[Float[Array, "seconds second_slots timbre"]],
     slot_snr_db: Shared[Float[Array, "seconds second_slots"]],
     leads: Shared[Float[Array, "candidates slots"]],
+    shares: Float[Array, "candidates slots"],
+    presences: Float[Array, "candidates"],
     live: Float[Array, "mics"],
 ) -> Places:
+    """A quiet talker seldom leads a whole slot, so this works on cells, which are one band of one slot."""
     mics = len(live)
-    covariances = by_window(covariances) * (live * live[:, None])[..., None, None]
-    rows = jnp.concatenate([leads * RECENCY, jnp.ones((1, WINDOW_SLOTS))])
-    harmonic, onset = (covariances.reshape(-1, WINDOW_SLOTS) @ rows.T).reshape(2, mics, mics, BANDS, -1)
-    overall, onset = harmonic[..., -1], onset[..., :-1]
-    amounts = trace(onset.transpose(3, 0, 1, 2)).T
+    harmonic, onset = by_window(covariances) * (live * live[:, None])[..., None, None]
+    overall, amounts = harmonic.sum(-1), trace(onset.transpose(3, 0, 1, 2)).T
     signs = polarities((overall / (trace(overall) + 1))[..., :LOW_BANDS].sum(-1))
-    direct = direct_coherence(onset, amounts, overall, trace(overall) + 1, signs) * jax.lax.rsqrt(amounts + 1)
-    direct = direct.transpose(3, 0, 1, 2) * (1 - identity(mics))
-    delays = _peak_delays(direct, live)
+    direct = direct_coherence(onset, amounts, overall, trace(overall) + 1, signs) * (1 - identity(mics))[..., None]
+    directions = direct * jax.lax.rsqrt((direct**2).sum((0, 1)) * live.sum() * (live.sum() - 1) + 1e-6)
+
+    def cross_spectra(cells: jax.Array) -> jax.Array:
+        sizes = jax.lax.rsqrt(weighted_sum(cells, amounts, -1) + 1)
+        return weighted_sum(cells[:, None, None], direct, -1) * sizes[:, None, None]
+
+    # Each is first sought where those before do not fit, and then all share out the cells.
+    slots, unexplained, fits = ((leads + shares**2) * RECENCY)[:, None], jnp.ones(amounts.shape), []
+    for own in slots:
+        fits.append(_fits(_peak_delays(cross_spectra((own * unexplained)[None]), live), directions)[0])
+        unexplained *= jnp.clip(2 * (FULL_FIT - fits[-1]), 0.02, 1)
+    owned = share_among(jnp.exp(FIT_SHARPNESS * jnp.stack(fits)) * (shares + 0.05)[:, None], presences)
+    spectra = cross_spectra(owned * slots)
+    delays = _peak_delays(spectra, live)
     for _ in range(NEWTON_STEPS):
-        delays += _corrections(delays, direct, live)
+        delays += _corrections(delays, spectra, live)
+    signatures = weighted_sum((owned * (leads * RECENCY)[:, None])[:, None, None], harmonic, -1)
 
     evenly = leads / (leads.sum(1, keepdims=True) + 1e-6)
     timbre = slot_timbre.reshape(WINDOW_SLOTS, -1)
     timbres = evenly @ (timbre * jax.lax.rsqrt((timbre**2).sum(1, keepdims=True) + 1e-6))
-    return Places(
-        harmonic[..., :-1].transpose(3, 0, 1, 2), delays, timbres, weighted_sum(evenly, slot_snr_db.ravel(), 1)
-    )
+    return Places(signatures, delays, timbres, weighted_sum(evenly, slot_snr_db.ravel(), 1))
 
 
 def window_places(mics: int) -> Program:

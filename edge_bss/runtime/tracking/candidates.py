@@ -37,4 +37,6 @@ class CandidateSearch:
         found = self._network(**{f"features.{name}": part for name, part in vars(features).items()})
         presences = found.probabilities[:0:-1].cumsum()[::-1]
         presences[int(self.window.live.sum()) :] = 0
-        return Candidates(presences, found, self._places(live=self.window.live))
+        return Candidates(
+            presences, found, self._places(shares=found.shares, presences=presences, live=self.window.live)
+        )

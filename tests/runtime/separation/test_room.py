@@ -19,6 +19,7 @@ from tools.scenes import (
     throughout,
     voices,
 )
+from tools.scenes.paths import pacing
 from tools.scenes.speech import continuous_speech
 from tools.streams import joined, process
 
@@ -159,3 +160,27 @@ def test_ten_minutes_of_digital_silence_change_nothing():
     after = joined([processor.process(scene.audio), processor.flush()]).sources[-10 * RATE :]
     assert not silence.any()
     assert sdr_gain_db(after, scene, (5, 9)) > sdr_gain_db(before, scene, (5, 9)) - 1
+
+
+def test_a_newcomer_is_on_their_channel_within_a_third_of_a_second():
+    scene = compose(during(14, (0, 14), (9, 12)), room(seed=1), levels_db=(-5, 0))
+    sources = process(scene.audio).sources
+    assert sdr_db(sources[:, 1], scene.images[:, 1], (9.3, 10.3)) > 7
+    assert sdr_db(sources[:, 1], scene.images[:, 1], (9.3, 12)) > 8
+    assert erle_db(sources[:, 1], scene.mics[:, 0], (3, 9)) > 25
+
+
+def test_the_very_first_word_is_on_the_first_channel():
+    scene = compose(during(8, (6, 6.8)))
+    assert sdr_db(process(scene.audio).sources[:, 0], scene.images[:, 0], (6, 7)) > 15
+
+
+def test_a_walker_stays_separated_on_one_channel():
+    paths = {0: pacing(16 * RATE, (0, 100), 12)}
+    scene = compose(throughout(2, 16), room(seed=1, bearings_deg=(50, 220)), paths=paths)
+    assert sdr_gain_db(process(scene.audio).sources, scene, (4, 16)) > 7.5
+
+
+def test_a_far_talker_is_separated_beside_a_near_one():
+    scene = compose(throughout(2, 12), room(seed=1), levels_db=(0, -12), snr_db=40)
+    assert sdr_gain_db(process(scene.audio).sources, scene, (6, 12)) > 10
