@@ -9,7 +9,7 @@ from edge_bss.kernels.layers import Weights
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.program import zeros_of
 from edge_bss.kernels.separation import frames, network
-from edge_bss.kernels.separation.classes import REST, axes
+from edge_bss.kernels.separation.classes import REST, Models, axes
 from edge_bss.kernels.separation.cues import Frame, Latest, cues_of, remember
 from edge_bss.kernels.separation.mixture import in_use
 from edge_bss.kernels.separation.talkers import estimate_step
@@ -30,7 +30,7 @@ SUBJECT_SHARES = {  # By the number of the talkers' classes.
 }
 DEAD_MIC_ODDS = 0.15
 KEPT_PERIODS, MOST_SKIPPED = 8, 8
-PERIODS, BATCH = 2, 6
+PERIODS, BATCH = 2, 4
 SETTLING_FRAMES = 4  # The state starts empty, so these are not scored.
 SOURCE_FLOOR, VOICE_FLOOR = 2e-3, 3e-5  # Errors with a smaller share of the sound no longer matter.
 VOICE_WEIGHT = 0.25
@@ -54,7 +54,7 @@ def _first_state(mics: int, talkers: int) -> frames.State:
     return zeros_of(frames.State, **axes(mics, talkers), **network.AXES)
 
 
-def _models(period: dict[str, jax.Array]):
+def _models(period: dict[str, jax.Array]) -> Models:
     return estimate_step(**{name: period[name] for name in ("sums", "delays", "reverberation", "noise", "live")}).models
 
 

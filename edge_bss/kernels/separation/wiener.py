@@ -44,4 +44,5 @@ def images(
     by_settled = _heard(Complex.from_planes(models.first_rows), solved, 1)
     latest_rows = hermitian.row(latest, first_live(live))[..., None]
     by_latest = bands.joined(_heard(latest_rows, solved.map(lambda plane: bands.split(plane, BANDS)), 1))
-    return settled * by_settled + moving * by_latest + diffuse * by_settled[:, STRANGER, None]
+    found: jax.Array = settled * by_settled + moving * by_latest + diffuse * by_settled[:, STRANGER, None]
+    return found

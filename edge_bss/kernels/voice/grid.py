@@ -38,4 +38,5 @@ def band_means(values: jax.Array, bands: int = BANDS) -> jax.Array:
 
 def band_of(frequencies_hz: np.ndarray) -> np.ndarray:
     """`[frequencies, BANDS]`, one-hot."""
-    return np.take(np.eye(BANDS, dtype=np.float32), np.abs(frequencies_hz[:, None] - BANDS_HZ).argmin(1), axis=0)
+    nearest = np.abs(frequencies_hz[:, None] - BANDS_HZ).argmin(1)
+    return np.array(np.eye(BANDS)[nearest], np.float32)

@@ -145,8 +145,7 @@ class RoomLearner:
 
     def _assign_points(self, shares: Floats) -> None:
         """Incremental EM, a second at a time. The better the talkers are known, the less of it is needed."""
-        is_heard = shares.any((1, 2))
-        heard = {channel: id_ for channel, id_ in enumerate(self.holders) if id_ is not None and is_heard[channel]}
+        heard = {channel: id_ for channel, id_ in enumerate(self.holders) if id_ is not None and shares[channel].any()}
         youngest_s = min(self._people[id_].heard_s for id_ in heard.values())
         if youngest_s <= YOUNG_SECONDS:
             ages = [*range(len(self._open), 0, -1)] * YOUNG_PASSES
