@@ -92,6 +92,8 @@ def _about(rng: np.random.Generator, subject: Subject, usual: Conditions) -> Con
         return Conditions(rt60_s, -rng.uniform(3, 25), {name: rng.uniform(-15, -1) for name in names}, None, talking)
     if subject == "two":
         talking = activity.random_spells(rng, 2, seconds) | (rng.random((2, 1)) < 0.6)
+        for ticks in talking:  # Some arrive late.
+            ticks[: rng.choice([0, rng.integers(len(ticks) * 3 // 4)], p=[0.65, 0.35])] = False
         rt60_s = rng.choice([usual.rt60_s, rng.uniform(0.5, 1.15)], p=[0.85, 0.15])
         return Conditions(rt60_s, -rng.uniform(12, 42), {}, usual.echo_db, talking)
     if subject == "crowd":

@@ -20,7 +20,7 @@ from tools.training.separator_examples import STORED_GAIN
 from tools.training.shards import Run, Shard, shards_for
 
 WEIGHTS_PATH = network.WEIGHTS_PATH
-SCENES, STEPS = 2500, 12_000
+SCENES, STEPS = 2250, 11_000
 # The mics and the talkers' classes of each shard in turn. The first is held out.
 SHAPES = ((4, 2), (4, 2), (4, 4), (2, 2), (4, 2), (1, 1), (4, 2), (4, 4), (2, 2), (4, 2))
 SUBJECT_SHARES = {  # By the number of the talkers' classes.
@@ -31,6 +31,7 @@ SUBJECT_SHARES = {  # By the number of the talkers' classes.
 DEAD_MIC_ODDS = 0.15
 KEPT_PERIODS, MOST_SKIPPED = 8, 8
 PERIODS, BATCH = 2, 4
+STRANGER_EMPHASIS = 1.5  # First words are rare, and matter most.
 SETTLING_FRAMES = 4  # The state starts empty, so these are not scored.
 SOURCE_FLOOR, VOICE_FLOOR = 2e-3, 3e-5  # Errors with a smaller share of the sound no longer matter.
 VOICE_WEIGHT = 0.25
@@ -40,7 +41,8 @@ WHITENING = 0.25  # Gives the faint, high bins more say than their power would: 
 def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
     mics, talkers = (shard.mics, min(shard.mics, 2)) if shard.mics else SHAPES[shard.number % len(SHAPES)]
     subjects = SUBJECT_SHARES[talkers]
-    subject, skipped = rng.choice(list(subjects), p=list(subjects.values())), rng.integers(MOST_SKIPPED + 1)
+    subject = rng.choice(list(subjects), p=list(subjects.values()))
+    skipped = rng.choice([0, rng.integers(MOST_SKIPPED + 1)], p=[0.35, 0.65])
     working = mics - (mics > 3 and rng.random() < DEAD_MIC_ODDS)
     scene = random_scene(rng, shard.stock, working, skipped + KEPT_PERIODS + 1, subject=subject)
     return separator_examples.periods_of(scene, mics, talkers, slice(skipped, skipped + KEPT_PERIODS))
@@ -129,12 +131,19 @@ def loss(weights: Weights, periods: dict[str, jax.Array]) -> tuple[jax.Array, di
     return is_at_first_mic * (sources + VOICE_WEIGHT * voice) / 10, {"sources_db": sources, "voice_db": voice}
 
 
+def _with_stranger(shard: np.ndarray) -> np.ndarray:
+    """`[scenes, first periods]`"""
+    return np.lib.stride_tricks.sliding_window_view(shard["has_stranger"], PERIODS, 1).max(2).astype(float)
+
+
 def train(run: Run) -> tuple[Weights, dict[str, float]]:
     held_out, shards = shards_for(run, examples)
+    odds = [1 + STRANGER_EMPHASIS * _with_stranger(shard) for shard in shards]
 
     def batch_for(step: int) -> dict[str, np.ndarray]:
-        rng, shard = run.rng(2, step), shards[step % len(shards)]
-        places = rng.integers((len(shard), KEPT_PERIODS - PERIODS + 1), size=(BATCH, 2))
+        shard, chances = shards[step % len(shards)], odds[step % len(shards)]
+        chosen = run.rng(2, step).choice(chances.size, BATCH, p=chances.ravel() / chances.sum())
+        places = zip(*np.unravel_index(chosen, chances.shape), strict=True)
         return _as_batch(np.stack([shard[scene, first : first + PERIODS] for scene, first in places]))
 
     start, checkpoint = random_weights(run.rng(0), network.LAYERS), run.work / f"{run.scenes}-{run.steps}.checkpoint"

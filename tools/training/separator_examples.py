@@ -27,6 +27,7 @@ from tools.scenes.life import MOST_TALKERS
 from tools.training import linker, tracker, truth
 
 STORED_GAIN = 64  # Spectra are stored in half precision.
+STRANGER_SHARE = 0.1
 IDENTITY_MEMORY = 0.6  # Per second in which someone is counted.
 
 
@@ -43,6 +44,7 @@ def period_type(mics: int, talkers: int) -> np.dtype:
             *((name, np.float32, matrices) for name in ("reverberation", "noise", "whitener")),
             ("live", np.float32, (mics,)),
             ("traits", np.float32, (talkers + OTHER_CLASSES, TRAITS)),
+            ("has_stranger", np.float32),
         ]
     )
 
@@ -146,5 +148,9 @@ def periods_of(scene: Scene, mics: int, talkers: int, wanted: slice) -> np.ndarr
         images = _image_spectra(scene, update.first_frame)
         owned = np.array([np.arange(images.shape[2]) == owners.get(channel) for channel in channels])
         period["images"] = np.vstack([owned, ~owned.any(0)]).astype(np.float32) @ images
+        stranger, mic = (
+            np.square(part, dtype=float).sum() for part in (period["images"][:, :, -1], period["spectra"][:, :, 0])
+        )
+        period["has_stranger"] = stranger > STRANGER_SHARE * mic
         periods.append(period)
     return np.stack(periods)

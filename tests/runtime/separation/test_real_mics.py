@@ -39,18 +39,15 @@ def test_a_mic_with_another_response_costs_little(scene, matched_db):
     assert separation_db(replace(scene, mics=mics)) > matched_db - 1.5
 
 
-def first_order_ambisonic():
-    """W, and then X, Y and Z, whose omnidirectional part is next to nothing."""
-    array = Array.ideal(np.zeros((4, 3)))
-    patterns = np.vstack([np.zeros(3), 100 * np.eye(3)])
-    return replace(array, patterns=np.stack([patterns] * 3), colours=array.colours - np.log([[1], [100], [100], [100]]))
-
-
-@pytest.mark.parametrize(
-    "array", [line(2, 1500), Array.coincident(np.array([35, 145])), first_order_ambisonic()], ids=["wide", "xy", "b"]
-)
+@pytest.mark.parametrize("array", [line(2, 1500), Array.coincident(np.array([35, 145]))], ids=["wide", "xy"])
 def test_mics_far_apart_and_mics_at_one_point_separate(array):
     assert separation_db(compose(throughout(2, 12), room(1, array, bearings_deg=(45, 130)))) > 5
+
+
+def test_a_first_order_ambisonic_mic_separates():
+    patterns = np.vstack([np.zeros(3), 100 * np.eye(3)])  # W, then X, Y and Z with next to no omnidirectional part.
+    place = room(1, replace(Array.ideal(np.zeros((4, 3))), patterns=np.stack([patterns] * 3)), bearings_deg=(45, 130))
+    assert separation_db(compose(throughout(2, 12), replace(place, seats=place.seats / [1, 100, 100, 100]))) > 7
 
 
 def test_a_faint_first_mic_is_named_and_the_outputs_are_heard_at_the_next(scene):
