@@ -59,15 +59,13 @@ def features(audio: np.ndarray, mics: int) -> list[np.ndarray]:
     return found
 
 
-def who(shares: np.ndarray, true_shares: np.ndarray) -> list[int | None]:
-    """Each candidate's talker, by whose shares theirs are most like."""
+def who(shares: np.ndarray, true_shares: np.ndarray, *, doubles: bool = False) -> list[int | None]:
+    """Each candidate's talker, by whose shares theirs are most like. Without `doubles`, only the likest is theirs."""
     ours, theirs = (rows**2 / (np.linalg.norm(rows**2, axis=1, keepdims=True) + 1e-4) for rows in (shares, true_shares))
     agreement = ours @ theirs.T
+    least = np.maximum(LEAST_AGREEMENT, agreement.max(0) * (not doubles))
     best = agreement.argmax(1).tolist()
-    return [
-        talker if agreement[candidate, talker] >= max(LEAST_AGREEMENT, agreement[:, talker].max()) else None
-        for candidate, talker in enumerate(best)
-    ]
+    return [talker if agreement[candidate, talker] >= least[talker] else None for candidate, talker in enumerate(best)]
 
 
 def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
@@ -85,9 +83,9 @@ def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
         talkers = who(candidates.found.shares[:believed], true_shares[second])
         place_of = {person: place for place, person in enumerate(people.ids)}
         places = [place_of.get(ids.get(talker)) for talker in talkers]
-        for candidate, (talker, place) in enumerate(zip(talkers, places, strict=True)):
+        for candidate, talker in enumerate(who(candidates.found.shares[:believed], true_shares[second], doubles=True)):
             if talker is not None:
-                right = np.arange(NEW + 1) == (NEW if place is None else place)
+                right = np.arange(NEW + 1) == place_of.get(ids.get(talker), NEW)
                 links[second, candidate] = comparisons[candidate], people.ids != NOBODY, right
         met = people.ids[people.meet(places)]
         ids |= {talker: person for talker, person in zip(talkers, met, strict=True) if talker is not None}
