@@ -20,9 +20,9 @@ from tools.training.separator_examples import STORED_GAIN
 from tools.training.shards import Run, Shard, shards_for
 
 WEIGHTS_PATH = network.WEIGHTS_PATH
-SCENES, STEPS = 2250, 11_000
+SCENES, STEPS = 1750, 6500
 # The mics and the talkers' classes of each shard in turn. The first is held out.
-SHAPES = ((4, 2), (4, 2), (4, 4), (2, 2), (4, 2), (1, 1), (4, 2), (4, 4), (2, 2), (4, 2))
+SHAPES = ((4, 2), (4, 2), (4, 4), (2, 2), (4, 2), (1, 1), (4, 2), (4, 4))
 SUBJECT_SHARES = {  # By the number of the talkers' classes.
     1: {None: 0.2, "music": 0.25, "loudspeaker": 0.55},
     2: {"two": 0.6, None: 0.15, "music": 0.1, "loudspeaker": 0.15},
