@@ -25,7 +25,7 @@ separator_option = click.option(
     type=click.Choice(SEPARATORS),
     default="room",
     show_default=True,
-    help="a4 and a5 are the papers' methods, for mixtures without delay.",
+    help="a4 and a5 are the methods of Joho and Mathis, whose outputs are linear.",
 )
 window_option = click.option(
     "--window",

@@ -45,7 +45,7 @@ LIMITS = {
         RULES,
     ),
     "mu": Limits(0, 1, "Step size of the blind update. Higher adapts faster and settles less well.", ("a4", "a5")),
-    "eta": Limits(0, 1, "Step size of A4's echo canceller. Higher adapts faster and settles less well.", ("a4",)),
+    "eta": Limits(0, 1, "Step size of the echo's update. Higher adapts faster and settles less well.", ("a4", "a5")),
 }
 RULE_MEANING = "What decides the count: the learnt `pooled` rule, or the letter's majority `vote`."
 

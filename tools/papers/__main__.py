@@ -16,7 +16,6 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("docs/figures"))
     folder = parser.parse_args().out
     folder.mkdir(parents=True, exist_ok=True)
-    joho.print_separator_gains()
     for paper in (joho, sawada):
         for name, figure in paper.figures():
             picture = BytesIO()

@@ -81,48 +81,21 @@ def run_structure(x, cancelled, known, *, equation, mu, eta, score, block):
     return np.hstack(outputs), W, H
 
 
-def run_bins(structure, x, s, *, mu, eta):
-    """A4 or A5 on `[blocks, channels, frames, bins]`, with the additions that docs/papers.md lists.
-
-    Returns each bin's last filters: from the mics and references to the echo, and from the mics to the talkers.
-    """
-    _, mics, _, bins = x.shape
-    known = s.shape[1] if structure == "a5" else 0
-    blind = mics - known
-    W = np.array([np.diag([1] * blind + [1j] * known)] * bins, complex)
-    H = np.zeros((bins, mics, s.shape[1]), complex)
-    levels, reference_levels, covariances = [], [], []
-    for x_t, s_t in zip(x.transpose(0, 3, 1, 2), s.transpose(0, 3, 1, 2), strict=True):
-        reference_levels.append(np.mean(abs(s_t) ** 2, axis=(1, 2)))
-        reference_scale = _recent_mean(reference_levels, 0.02)[:, None, None] ** -0.5
-        e = x_t - H @ s_t
-        levels.append(np.mean(abs(e) ** 2, axis=(1, 2)))
-        scale = _recent_mean(levels, 0.02)[:, None, None] ** -0.5
-        z, s_r = e * scale, (s_t * reference_scale)[:, :known]
-        u = W @ z
-        g = u[:, :blind] / np.sqrt(np.mean(abs(u[:, :blind]) ** 2, axis=0))
-        D = np.zeros_like(W)
-        for f in range(bins):
-            if structure == "a4":
-                H[f] = equation_4(H[f], e[f] * reference_scale[f], s_t[f] * reference_scale[f], eta)
-            row_powers = np.r_[[np.mean(abs(z[f]) ** 2)] * blind, np.mean(abs(s_r[f]) ** 2, axis=1)]
-            sensor_noise = 1e-4 * np.diag(row_powers) @ W[f] @ W[f].conj().T
-            R_us = equation_13(u[f, :blind], g[f], u[f, blind:], s_r[f]) + sensor_noise
-            D[f] = beside_identity(blind, mean_outer(s_r[f], s_r[f])) - R_us
-        D += (1 + 4 * 0.995 ** len(covariances)) * D.mean(0)
-        for f in range(bins):
-            steps = np.minimum(mu, 0.1 / np.linalg.norm(D[f], axis=1, keepdims=True))
-            W[f] = equation_10(W[f], D[f], np.eye(mics), steps)
-        covariances.append([mean_outer(z_f, z_f) for z_f in z])
-
-    R, W_b = _recent_mean(covariances, 0.005) + 1e-4 * np.eye(mics), W[:, :blind]
-    shared = R @ W_b.conj().swapaxes(1, 2)
-    A = shared @ inv(W_b @ shared)
-    return np.concatenate([np.eye(mics) - A @ W_b, H], axis=2), A[:, 0, :, None] * W_b
-
-
-def _recent_mean(values, weight):
-    return np.average(values, axis=0, weights=(1 - weight) ** np.arange(len(values))[::-1])
+def step_in_bins(W, z, s_r, coherence, mu):
+    """One block of A4 or A5 in a room, with the additions that docs/papers.md lists. Each array has bins first."""
+    blind = W.shape[1] - s_r.shape[1]
+    u, identity = W @ z, np.eye(W.shape[1])
+    powers = abs(u[:, :blind]) ** 2
+    in_bands = np.concatenate([np.broadcast_to(band.mean(0), band.shape) for band in np.split(powers, 8)])
+    g = 2 * u[:, :blind] / (0.9 * in_bands + 0.1 * powers + 0.1)
+    stepped = np.empty_like(W)
+    for f in range(len(W)):
+        R_us = equation_13(u[f, :blind], g[f], u[f, blind:], s_r[f]) + 1e-5 * W[f] @ W[f].conj().T
+        spreads = np.sqrt(np.outer(np.mean(abs(g[f]) ** 2, axis=1), powers[f].mean(1))) * (1 - np.eye(blind))
+        R_us[:blind, :blind] -= 0.9 * coherence[f, :blind, :blind] * spreads
+        D = beside_identity(blind, mean_outer(s_r[f], s_r[f])) - R_us
+        stepped[f] = equation_10(W[f], D, identity, np.minimum(mu, 0.1 / np.linalg.norm(D, axis=1, keepdims=True)))
+    return stepped + mu * (identity - stepped)
 
 
 def sawada_equation_5(W):

@@ -3,17 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from tools.papers.instantaneous_voices import SETTLED_S, Stream, instantaneous_scene
 from tools.papers.joho_experiments import TABLE_1, figure_8, non_blind, table_1
-from tools.scenes import sdr_gain_db
-
-
-def print_separator_gains():
-    scenes = [instantaneous_scene(seconds=31, seed=seed) for seed in range(10, 16)]
-    print("Per bin, on two voices and a known third: SDR gain after 25 s (dB)")
-    for structure in ("a4", "a5"):
-        gains_db = [sdr_gain_db(Stream(structure).play(scene.audio)[0], scene, SETTLED_S) for scene in scenes]
-        print(f"  {structure}", np.round(gains_db, 1))
 
 
 def figures():

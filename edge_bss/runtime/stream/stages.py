@@ -69,7 +69,7 @@ class Hop:
     reference_frames: Floats | None  # Windowed frames that `on_samples` wants transformed along with the mics'...
     reference_spectra: Spectra  # ...and their spectra.
     spectra: Floats  # Of the mics.
-    echo_free: Floats  # The same, after echo cancellation.
+    echo_free: Floats  # The same, after echo cancellation. While none is cancelled, it is the very same array.
     residual: Floats  # [BINS]: the power of the echo that is left in the first mic.
     missed_frames: int  # On the hop at which cancelling begins, how many frames kept their echo before it; else 0.
     separated: Floats | None  # The voice, then the talkers' channels. Silent ones may be left off the end.
