@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import SILENT_POWER, TINY, talker_channels
+from edge_bss.dimensions import BINS, SILENT_POWER, TINY, talker_channels
 from edge_bss.kernels.joho import updates
 from edge_bss.kernels.joho.start import Beams, axes, diagonal
 from edge_bss.kernels.linalg import hermitian
@@ -87,7 +87,7 @@ def learner(mics: int, equalised: int, frames: int) -> Program:
 
         scales = _scales(demixing, beams.levels, jnp.where(instantaneous > 0, *LARGEST_GAINS))
         talkers = product(demixing[:blind], beams.filters) * scales[:blind, None]
-        voice = in_use(Complex.of(first_live(live)[None, :, None]), live)
+        voice = in_use(Complex.of(first_live(live)[None, :, None] * jnp.ones(BINS)), live)
         voice = voice.map(lambda plane: jnp.pad(plane, ((0, 0), (0, equalised), (0, 0))))
         return State(demixing, covariance, filled), Learnt(concatenate([voice, talkers], 0))
 
@@ -116,7 +116,7 @@ def _reverberation(coherence: Complex, scores: Complex, outputs: Complex) -> Com
 
 
 def _scales(demixing: Complex, levels: Array, largest_gain: Array) -> Complex:
-    """What makes the outputs add up to the talk at the first mic, unless W is so near to singular that it would blast."""
+    """What makes the outputs add up to the talk at the first mic, unless W is so near to singular as to blast."""
     scales = solve(demixing.swapaxes(0, 1), Complex.of(levels[:, None]), pivoting=True)[:, 0]
     most = largest_gain**2 * (levels**2).sum(0)
     return scales * jnp.sqrt(most / (jnp.maximum(scales.power() * demixing.power().sum(1), most) + TINY))

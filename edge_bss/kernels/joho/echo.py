@@ -18,7 +18,9 @@ from edge_bss.kernels.program import Program, Shared
 LEVEL_MEMORY = 0.98  # Per block.
 TAP_DECAY = 0.6  # Of the power that is expected of a tap, from the third on.
 EXPECTED_WEIGHT, LEARNT_WEIGHT = 5.0, 40.0  # In a step, of a tap's expected power and of the power that it has learnt.
-FORGETTING = 1.5e-4  # Per block.
+FORGETTING = 1e-4  # Per block.
+HASTE = 8.0  # Only a small part of what is wrong with H shows as its own estimate in the error.
+CHANCE_SHARE = 0.015  # So much shows by chance.
 LEAST_POINTS = 30  # An echo in fewer bins and frames says little of whether H is wrong.
 
 Canceller = Shared[Float[Complex, "mics lags bins"]]  # H. `lags` counts each tap of each reference, newest first.
@@ -31,7 +33,7 @@ class Cancelled(NamedTuple):
 
 
 class Progress(NamedTuple):
-    unknown: Float[Array, "lags bins"]  # The share of each tap that is still to be learnt.
+    unknown: Float[Array, "lags bins"]  # How much of each tap is still to be learnt: 1 at first.
     heard_power: Float[Array, "bins"]
     reference_power: Float[Array, "bins"]
 
@@ -80,7 +82,7 @@ def adapt(mics: int, references: int, taps: int, hops: int) -> Program:
         coupling = heard_power / (reference_power + 0.01 * reference_power.mean() + SILENT_POWER)
         learnt = (canceller.power() * live[:, None, None]).sum(0)
 
-        unknown = jnp.maximum(state.unknown, _wrong_share(heard - error, error))
+        unknown = jnp.maximum(state.unknown, HASTE * _wrong_share(heard - error, error))
         by_tap = eta * unknown * (EXPECTED_WEIGHT * decay * coupling + LEARNT_WEIGHT * learnt)
         # The first term keeps the step under that of normalised LMS, whatever eta is.
         by_frame = 1 / ((by_tap[:, None] * known_power).sum((0, 1)) + _blurred(error_power) + SILENT_POWER)
@@ -102,4 +104,4 @@ def _wrong_share(echo: Float[Complex, "mics frames bins"], error: Float[Complex,
     echo_power, shared = echo.power().sum(0), error.times_conjugate(echo).sum(0)
     alike = 1 / (echo_power + error.power().sum(0) + SILENT_POWER)
     real, imaginary, points = sums([shared.re * alike, shared.im * alike, echo_power * alike], (0, 1))
-    return jnp.minimum((real**2 + imaginary**2) / (points + LEAST_POINTS) ** 2, 1)
+    return ((real**2 + imaginary**2) / (points + LEAST_POINTS) ** 2 - CHANCE_SHARE).clip(0, 0.5)

@@ -1,10 +1,10 @@
 """Where W starts from: a beam for each source, which takes the mics down to as many sensors as there are sources.
 
-A talker's beam is the multichannel Wiener filter p_k R_k (sum of p_j R_j + noise)^-1, for the spatial covariances R that
+A talker's beam is the multichannel Wiener filter p_k R_k (sum of p_j R_j + noise)^-1, for spatial covariances R that
 are learnt from the tracker's findings. The powers p are fitted to the mics' covariance by maximum likelihood. All beams
 are given unit power, as the paper assumes of its sources.
 
-An instantaneous mixture has none of the delays by which the tracker knows people. There the beams are the mics themselves.
+An instantaneous mixture has none of the delays by which the tracker knows people. There the beams are the mics.
 """
 
 from typing import NamedTuple
@@ -83,7 +83,8 @@ def beams(mics: int, equalised: int) -> Program:
         level = jnp.sqrt(power / mics)
         picks = identity(*filters.shape[:2]) * is_talker[:, None, None]
         at_first_mic = (picks[:, :mics] * first_live(live)[:, None]).sum(1) * level
-        plain = Beams(in_use(Complex.of(picks / level), jnp.ones(mics + equalised)), at_first_mic, is_talker, among * 0)
+        sensors = in_use(Complex.of(picks / level), jnp.ones(mics + equalised))
+        plain = Beams(sensors, at_first_mic, is_talker, among.map(jnp.zeros_like))
         chosen = jax.tree.map(lambda *both: jnp.where(instantaneous > 0, *both), plain, aimed)
         return Started(chosen, *_phases(signals[:mics, :mics]))
 
@@ -118,9 +119,8 @@ def _inverse(model: Array, live: Array) -> Array:
 def _fitted(talkers: Array, first_guess: Array, noise: Array, heard: Array, live: Array) -> Array:
     """Multiplicative steps, p_k tr(R_k S^-1 C S^-1) / tr(R_k S^-1), for the model S and the heard covariance C."""
 
-    def improved(_: int, powers: Array) -> Array:
-        model = _model(talkers, powers, noise)
-        inverse = _inverse(model, live)
+    def improved(_: Array, powers: Array) -> Array:
+        inverse = _inverse(_model(talkers, powers, noise), live)
         full = hermitian.unpack(inverse)
         between = product(product(full, hermitian.unpack(heard)), full)
         ratios = hermitian.inner(talkers, between.re + between.im) / (hermitian.inner(talkers, inverse) + TINY)

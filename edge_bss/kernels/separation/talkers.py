@@ -89,7 +89,7 @@ def refine_step(
     """
     directions, power = directions_and_power(in_use(Complex(spectra[:, 0], spectra[:, 1]), live))
     frames, mics = directions.shape[:2]
-    distances = hermitian.inner(inverses[:, None], directions) + 1e-6
+    distances = jnp.maximum(hermitian.inner(inverses[:, None], directions), 0) + 1e-6
     speech *= jnp.sqrt(jnp.sqrt(power / power.mean(0)))  # Loud points say more, and matter more.
     onsets = jnp.maximum(1 - jnp.concatenate([power[:1], power[:-1]]) / power, 0)
 

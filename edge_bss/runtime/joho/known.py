@@ -18,7 +18,7 @@ class LearntCanceller(NamedTuple):
 
 
 class KnownSources:
-    """The processor's canceller aligns the references and says whether they are heard at all. Its filter is not used."""
+    """The processor's canceller aligns the references and says whether they are heard. Its filter is not used."""
 
     def __init__(self, mics: int, references: int, kernels: Kernels) -> None:
         self._shared, self._references = SharedBuffers(), references
@@ -53,7 +53,7 @@ class KnownSources:
         return echo_free
 
     def direct_tap(self) -> slice:
-        """The lags that hold the loudspeakers' direct sound, which the alignment puts in the first tap or the second."""
+        """The lags of the loudspeakers' direct sound, which the alignment puts in the first tap or the second."""
         taps = (slice(0, self._references), slice(self._references, 2 * self._references))
         return max(taps, key=lambda lags: float(np.square(self.paths(lags)).sum()))
 
