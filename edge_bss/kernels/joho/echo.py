@@ -19,8 +19,9 @@ LEVEL_MEMORY = 0.98  # Per block.
 TAP_DECAY = 0.6  # Of the power that is expected of a tap, from the third on.
 EXPECTED_WEIGHT, LEARNT_WEIGHT = 5.0, 40.0  # In a step, of a tap's expected power and of the power that it has learnt.
 FORGETTING = 1e-4  # Per block.
+COMEBACK_MEMORY = 0.85
 HASTE = 8.0  # Only a small part of what is wrong with H shows as its own estimate in the error.
-CHANCE_SHARE = 0.015  # So much shows by chance.
+CHANCE_SHARE = 0.04  # So much shows by chance.
 LEAST_POINTS = 30  # An echo in fewer bins and frames says little of whether H is wrong.
 
 Canceller = Shared[Float[Complex, "mics lags bins"]]  # H. `lags` counts each tap of each reference, newest first.
@@ -36,6 +37,7 @@ class Progress(NamedTuple):
     unknown: Float[Array, "lags bins"]  # How much of each tap is still to be learnt: 1 at first.
     heard_power: Float[Array, "bins"]
     reference_power: Float[Array, "bins"]
+    comeback: Float[Array, "2"]  # A running mean: in a single block, a talker can look like the echo.
 
 
 class Adapted(NamedTuple):
@@ -82,14 +84,16 @@ def adapt(mics: int, references: int, taps: int, hops: int) -> Program:
         coupling = heard_power / (reference_power + 0.01 * reference_power.mean() + SILENT_POWER)
         learnt = (canceller.power() * live[:, None, None]).sum(0)
 
-        unknown = jnp.maximum(state.unknown, HASTE * _wrong_share(heard - error, error))
+        comeback = COMEBACK_MEMORY * state.comeback + (1 - COMEBACK_MEMORY) * _comeback(heard - error, error)
+        unknown = jnp.maximum(state.unknown, HASTE * ((comeback**2).sum() - CHANCE_SHARE).clip(0, 0.5))
         by_tap = eta * unknown * (EXPECTED_WEIGHT * decay * coupling + LEARNT_WEIGHT * learnt)
         # The first term keeps the step under that of normalised LMS, whatever eta is.
         by_frame = 1 / ((by_tap[:, None] * known_power).sum((0, 1)) + _blurred(error_power) + SILENT_POWER)
         canceller = updates.lms_step(canceller, Complex.from_planes(errors) * by_frame, known, by_tap)
 
         unknown *= 1 - jnp.minimum(by_tap * (known_power * by_frame).sum(1), 0.5)
-        return Progress(unknown + FORGETTING * (1 - unknown), heard_power, reference_power), Adapted(canceller)
+        unknown += FORGETTING * (1 - unknown)
+        return Progress(unknown, heard_power, reference_power, comeback), Adapted(canceller)
 
     return Program(step, {"unknown": 1}, mics=mics, lags=lags, rows=lags + (hops - 1) * references, frames=hops // 2)
 
@@ -99,9 +103,9 @@ def _blurred(power: Float[Array, "frames bins"]) -> Float[Array, "frames bins"]:
     return 0.6 * power + 0.2 * (padded[:, :-2] + padded[:, 2:])
 
 
-def _wrong_share(echo: Float[Complex, "mics frames bins"], error: Float[Complex, "mics frames bins"]) -> Array:
+def _comeback(echo: Float[Complex, "mics frames bins"], error: Float[Complex, "mics frames bins"]) -> Array:
     """How much of the estimated echo comes back in the error, as it does when the room or the volume has changed."""
     echo_power, shared = echo.power().sum(0), error.times_conjugate(echo).sum(0)
     alike = 1 / (echo_power + error.power().sum(0) + SILENT_POWER)
     real, imaginary, points = sums([shared.re * alike, shared.im * alike, echo_power * alike], (0, 1))
-    return ((real**2 + imaginary**2) / (points + LEAST_POINTS) ** 2 - CHANCE_SHARE).clip(0, 0.5)
+    return jnp.stack([real, imaginary]) / (points + LEAST_POINTS)
