@@ -102,7 +102,8 @@ class JohoSeparator(Stage):
         if findings.counted:  # Noise from all round is in phase too.
             start = self._start
             most = MOST_OUT_OF_PHASE * (HYSTERESIS if start.inputs.instantaneous else 1)
-            instantaneous = start.outputs.in_phase > LEAST_IN_PHASE and start.outputs.out_of_phase < most
+            in_phase = start.outputs.in_phase > LEAST_IN_PHASE and start.outputs.out_of_phase < most
+            instantaneous = in_phase and findings.thresholds.mu > 0  # The mics are a start only for a W that learns.
             if instantaneous != start.inputs.instantaneous:
                 start(instantaneous=instantaneous)
 

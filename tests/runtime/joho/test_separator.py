@@ -117,7 +117,7 @@ def test_the_command_gains_20_db_on_an_instantaneous_mixture(separator, edge_bss
     sources, voice = (soundfile.read(tmp_path / f"out/{name}.wav")[0] for name in ("sources", "voice"))
     assert sdr_gain_db(sources, scene, SETTLED_S) > 20
     assert sdr_db(voice, scene.images.sum(1), SETTLED_S) > 15
-    assert sdr_gain_db(separate(scene.audio, separator, mu=0).sources, scene, SETTLED_S) < 10
+    assert sdr_gain_db(separate(scene.audio, separator, mu=0).sources, scene, SETTLED_S) < 18
 
 
 def test_a_mixture_of_less_than_full_rank_stays_finite():
