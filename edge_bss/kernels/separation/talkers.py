@@ -63,8 +63,10 @@ def estimate_step(
 ) -> Estimated:
     """The M step."""
     gains = jnp.sqrt((reverberation * identity(len(live))).sum(1))
-    signs = hermitian.polarities(reverberation[..., LOW_BINS].sum(-1))[..., None]
-    direct = hermitian.plane_wave(delays, BIN_RADIANS) * (signs * gains * gains[:, None])
+    # Each mic's sign against one of them. Signs taken pair by pair can disagree, and then make no covariance.
+    signs = hermitian.polarities(reverberation[..., LOW_BINS].sum(-1))
+    gains *= hermitian.weighted_sum(first_live(live)[:, None], signs, 0)[:, None]
+    direct = hermitian.plane_wave(delays, BIN_RADIANS) * (gains * gains[:, None])
     talkers = sums + PRIOR_POINTS * (DIRECT_SHARE * direct + (1 - DIRECT_SHARE) * reverberation)
     noise_power = hermitian.trace(noise)
     rest = noise / (noise_power + SILENT_POWER) + NOISE_REVERBERATION * reverberation
@@ -89,7 +91,7 @@ def refine_step(
     """
     directions, power = directions_and_power(in_use(Complex(spectra[:, 0], spectra[:, 1]), live))
     frames, mics = directions.shape[:2]
-    distances = jnp.maximum(hermitian.inner(inverses[:, None], directions), 0) + 1e-6
+    distances = hermitian.inner(inverses[:, None], directions) + 1e-6
     speech *= jnp.sqrt(jnp.sqrt(power / power.mean(0)))  # Loud points say more, and matter more.
     onsets = jnp.maximum(1 - jnp.concatenate([power[:1], power[:-1]]) / power, 0)
 

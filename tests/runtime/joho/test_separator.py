@@ -120,8 +120,10 @@ def test_the_command_gains_20_db_on_an_instantaneous_mixture(separator, edge_bss
     assert sdr_gain_db(separate(scene.audio, separator, mu=0).sources, scene, SETTLED_S) < 18
 
 
-def test_a_mixture_of_less_than_full_rank_stays_finite():
-    separate(instantaneous_scene(seconds=31, seed=11).audio, "a4")
+@pytest.mark.parametrize("separator", ["a4", "room"])
+def test_mics_whose_signs_disagree_pair_by_pair_cause_no_blast(separator):
+    scene = instantaneous_scene(seconds=31, seed=11)
+    assert separate(scene.audio[: 10 * RATE], separator, mu=0).sources.std() < scene.mics.std()
 
 
 @both
