@@ -51,7 +51,8 @@ def descend(
     """By Muon (Jordan et al., 2024). `batch_for` gives each step's examples, so a run that is resumed ends the same."""
     falling = optax.linear_schedule(rate, rate / 200, max(steps - WARM_UP_STEPS, 1))
     schedule = optax.join_schedules([optax.linear_schedule(0, rate, WARM_UP_STEPS), falling], [WARM_UP_STEPS])
-    optimiser = optax.chain(optax.clip_by_global_norm(2.0), optax.contrib.muon(schedule, weight_decay=0.05))
+    muon = optax.contrib.muon(schedule, weight_decay=0.05)
+    optimiser = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(2.0), muon)
 
     @jax.jit
     def step(weights: Weights, state: optax.OptState, batch: Any) -> tuple[Weights, optax.OptState, dict]:
