@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from edge_bss.dimensions import SILENT_POWER, TINY
@@ -73,7 +74,7 @@ class Latest(NamedTuple):
         return Latest(covariances, jnp.maximum(distances, 1e-6))
 
 
-def _log(ratio: jax.Array, lowest: float, highest: float) -> jax.Array:
+def _log(ratio: jax.Array, lowest: ArrayLike, highest: ArrayLike) -> jax.Array:
     return rough_log(jnp.clip(ratio, lowest, highest))
 
 

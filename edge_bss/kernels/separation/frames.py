@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from edge_bss.dimensions import TINY
 from edge_bss.kernels.layers import Weights, load_weights
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.program import Program
@@ -13,6 +14,8 @@ from edge_bss.kernels.separation import network, wiener
 from edge_bss.kernels.separation.classes import REST, Models, axes
 from edge_bss.kernels.separation.cues import Frame, Latest, Past, cues_of, remember
 from edge_bss.kernels.separation.mixture import in_use
+
+OVER_NOISE, OVER_RESIDUAL = 8.0, 100.0  # Both estimates are means, and real loudspeakers leave more.
 
 
 class State(NamedTuple):
@@ -49,6 +52,13 @@ def unmix(
     return State(remember(state.past, frame, latest, jax.lax.stop_gradient(images)), memory), images
 
 
+def _voice(images: jax.Array, noise_power: jax.Array, residual: jax.Array) -> jax.Array:
+    """All but the rest, of which no more goes than noise and echo can explain: a mistake must not cost a word."""
+    rest = images[:, REST]
+    explained = OVER_NOISE * noise_power + OVER_RESIDUAL * residual
+    return images.sum(1) - rest * jnp.sqrt(jnp.minimum(explained / (Complex.from_planes(rest).power() + TINY), 1))
+
+
 def separate(mics: int, talkers: int) -> Program:
     weights = load_weights(network.WEIGHTS_PATH)
 
@@ -67,7 +77,8 @@ def separate(mics: int, talkers: int) -> Program:
         frame = Frame.of(x, residual, whitener, live)
         removed = live.sum() * Complex.from_planes(heard - spectra[:, 0]).power()
         state, images = unmix(weights, state, x, frame, removed, models, traits, live)
-        separated = jnp.concatenate([images[:, :REST].sum(1, keepdims=True), images[:, :REST]], axis=1)
+        voice = _voice(images, models.noise_power / live.sum(), residual)
+        separated = jnp.concatenate([voice[:, None], images[:, :REST]], axis=1)
         *_, stranger, _ = lately = state.past.powers[-1].sum(1)
         return state, Separated(separated, frame.prominence(), stranger / lately.sum(), x.power().sum(1))
 

@@ -72,7 +72,7 @@ def test_a_second_pass_cancels_and_separates_from_its_first_samples():
     talkers = (scene.mics - scene.echo)[:, 0]
     assert sdr_db(cold.echo_free[:, 0], talkers, start_s) < 3
     assert sdr_db(warm.echo_free[:, 0], talkers, start_s) > 20
-    assert not cold.sources[: int(start_s[1] * RATE)].any()
+    assert sdr_gain_db(cold.sources, scene, start_s) < 3
     assert sdr_gain_db(warm.sources, scene, start_s) > 13
     for before, after in zip(cold.sources.T[:2], warm.sources.T, strict=False):
         assert sdr_db(after, before, (8, 12)) > 10  # Each talker keeps their channel.
