@@ -29,7 +29,7 @@ def test_bad_thresholds_change_nothing(thresholds):
     assert processor.thresholds == Thresholds()
 
 
-@pytest.mark.parametrize("value", [True, 0.5, b"4", [[1], 2], np.zeros((2, 2, 2)), object()], ids=repr)
+@pytest.mark.parametrize("value", [True, 0.5, b"4", [[1], 2], np.zeros((2, 2, 2)), object()])
 @pytest.mark.parametrize("name", ARGUMENTS.split())
 def test_a_wrong_type_is_named(name, value):
     with pytest.raises(EdgeBssError, match=name):
