@@ -41,7 +41,8 @@ def step(
     timing = weighted_sum(_standardised(shares)[:, None, :, None], prevailing, 2)
     claims = jnp.exp(SHARPNESS * timing)[:, :, None] * (shares + LEAST_SHARE)[:, None, :, None]
     owned = weighted_sum(share_among(claims, presences), slot_powers / (slot_powers.sum((0, 1)) + TINY), 1)
-    powers = share_among(owned.sum((1, 2)), presences)
+    # Each bin counts by its power: counted alike, they would favour a bright voice over a louder, duller one.
+    powers = share_among(weighted_sum(slot_powers.sum((0, 1)), owned, (1, 2)), presences)
 
     envelopes = _standardised(jnp.sqrt(owned))
     following = weighted_sum(envelopes[:, None, 1:], envelopes[:, :-1], (2, 3)) / STREAM_BINS
