@@ -9,7 +9,7 @@ output = edge_bss.Processor(mics=4, references=1).process(scene.audio)
 from tools.scenes.activity import during, in_stages, taking_turns, throughout
 from tools.scenes.arrays import PS_EYE, RESPEAKER, UMA_8, circle, line
 from tools.scenes.composer import Scene, compose
-from tools.scenes.metrics import counts_right, erle_db, sdr_db, sdr_gain_db, usual_count
+from tools.scenes.metrics import counts_right, erle_db, sdr_db, sdr_gain_db, turns_right, usual_count
 from tools.scenes.rooms import Room, room
 from tools.scenes.signals import RATE, TICKS_PER_S
 from tools.scenes.sounds import clatter, fan, music
@@ -38,6 +38,7 @@ __all__ = [
     "sdr_gain_db",
     "taking_turns",
     "throughout",
+    "turns_right",
     "usual_count",
     "voices",
 ]

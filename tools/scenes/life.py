@@ -111,7 +111,7 @@ def _about(rng: np.random.Generator, subject: Subject, usual: Conditions) -> Con
     return replace(usual, echo_db=rng.uniform(-5, 22))
 
 
-def _random_space(rng: np.random.Generator, mics: int, rt60_s: float, samples: int) -> Space:
+def random_space(rng: np.random.Generator, mics: int, rt60_s: float, samples: int) -> Space:
     size_m = rng.uniform([3.2, 3, 2.3], [8.5, 7, 3.3])
     if rng.random() < (0.5 if rt60_s > 0.8 else 0.1):
         size_m *= rng.uniform(1.2, 2)
@@ -168,11 +168,11 @@ def _somewhere(rng: np.random.Generator, space: Space, nearest_m: float, farthes
     return paths.still(place_m, unit(rng.standard_normal(3)) * rng.random())
 
 
-def _from_all_round(rng: np.random.Generator, space: Space, sound: np.ndarray, tint: np.ndarray) -> np.ndarray:
+def from_all_round(rng: np.random.Generator, space: Space, sound: np.ndarray, tint: np.ndarray) -> np.ndarray:
     return acoustics.through(sound, acoustics.diffuse_response(rng, space), space.array.colours + tint, steady=True)
 
 
-def _intruder(rng: np.random.Generator, space: Space, stock: Stock, name: str, samples: int) -> np.ndarray:
+def intruder(rng: np.random.Generator, space: Space, stock: Stock, name: str, samples: int) -> np.ndarray:
     if name == "buffeting":
         return devices.buffeting(rng, len(space.array.places_m), samples)
     if name == "performance":  # One mic cannot tell where words come from, so it gets only those that are sung.
@@ -180,10 +180,10 @@ def _intruder(rng: np.random.Generator, space: Space, stock: Stock, name: str, s
         return acoustics.heard(rng, space, sound, _somewhere(rng, space, 0.5, 3), colour(rng, rng.uniform(-2, 2), 2))
     if name == "babble":
         tint = colour(rng, rng.uniform(-3, 0), 2)
-        return sum(_from_all_round(rng, space, stock.some_babble(rng, samples), tint) for _ in range(2))
+        return sum(from_all_round(rng, space, stock.some_babble(rng, samples), tint) for _ in range(2))
     if name == "ambience":
         tint = colour(rng, rng.uniform(-5, 1), 3)
-        return sum(_from_all_round(rng, space, stock.some_noise(rng, samples), tint) for _ in range(rng.integers(1, 3)))
+        return sum(from_all_round(rng, space, stock.some_noise(rng, samples), tint) for _ in range(rng.integers(1, 3)))
     make = {
         "machine": sounds.machine,
         "clatter": stock.some_clatter,
@@ -232,14 +232,14 @@ def random_scene(
     conditions = _random_conditions(rng, mics, seconds, trouble)
     if subject:
         conditions = _about(rng, subject, conditions)
-    space, talking = _random_space(rng, mics, conditions.rt60_s, samples), conditions.talking
+    space, talking = random_space(rng, mics, conditions.rt60_s, samples), conditions.talking
 
     rumble = white(rng, samples) * swell(rng, samples, rng.choice([0, 0.3], p=[0.8, 0.2]), log_uniform(rng, 0.3, 6))
-    heard = at_level(_from_all_round(rng, space, rumble, colour(rng, rng.uniform(-7, -1), 2)), conditions.noise_db)
+    heard = at_level(from_all_round(rng, space, rumble, colour(rng, rng.uniform(-7, -1), 2)), conditions.noise_db)
     hiss_db = conditions.noise_db - rng.uniform(-2, rng.choice([12, 40], p=[0.2, 0.8]))
     heard += at_level(devices.sensor_noise(rng, mics, samples), hiss_db)
     for name, level_db in conditions.intruders_db.items():
-        heard += at_level(_intruder(rng, space, stock, name, samples), level_db)
+        heard += at_level(intruder(rng, space, stock, name, samples), level_db)
 
     images = np.zeros((len(talking), samples), np.float32)
     cast = rng.choice(len(stock.voices), len(talking), replace=len(stock.voices) < len(talking))

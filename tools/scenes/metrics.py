@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.optimize import linear_sum_assignment
 
+from tools.scenes.activity import during
 from tools.scenes.composer import Scene
 from tools.scenes.signals import RATE, TICKS_PER_S
 
@@ -40,6 +42,16 @@ def usual_count(records: Iterable[object]) -> int:
     """The most frequent count above zero, the larger on a tie; 0 if there is none."""
     tally = np.bincount([count for record in records if (count := _field(record, "count"))], minlength=1)
     return len(tally) - 1 - int(tally[::-1].argmax())
+
+
+def turns_right(spans_s: Iterable[Iterable[tuple[float, float]]], talking: np.ndarray) -> float:
+    """1 less the diarization error rate, from each person's spans. Overlap counts, and 0.1 s round an edge does not."""
+    said = during(talking.shape[1] / TICKS_PER_S, *map(list, spans_s))
+    scored = ~maximum_filter1d(np.diff(talking, prepend=False).any(0), 2 * TICKS_PER_S // 10 + 1)
+    truth, said = talking[:, scored].astype(int), said[:, scored].astype(int)
+    shared = truth @ said.T
+    right = shared[linear_sum_assignment(shared, maximize=True)].sum()
+    return float(1 - (np.maximum(truth.sum(0), said.sum(0)).sum() - right) / truth.sum())
 
 
 def sdr_db(estimate: np.ndarray, truth: np.ndarray, span_s: OpenSpan = (0, None)) -> float:
