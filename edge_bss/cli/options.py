@@ -99,6 +99,6 @@ def thresholds_from(rule: Rule | None, assignments: Iterable[str]) -> Thresholds
     changes = parse_assignments(assignments)
     thresholds = Thresholds().changed(changes | ({"rule": rule} if rule else {}))
     for name, limits in LIMITS.items():
-        if name in changes and limits.used_by[0] in RULES and thresholds.rule not in limits.used_by:
+        if name in changes and limits.used_by and limits.used_by[0] in RULES and thresholds.rule not in limits.used_by:
             warn(f"{name} moves the count only with --rule {limits.used_by[0]}")
     return thresholds

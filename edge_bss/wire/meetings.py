@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
+from edge_bss.wire.thresholds import Thresholds
+
 LEAST_TALK_S = 5.0  # Less is a word in passing.
-_DEFAULT_GAP_S = 300.0
 
 
 class MeetingStatus(msgspec.Struct):
@@ -21,4 +22,4 @@ class MeetingStatus(msgspec.Struct):
 
 def meeting_gap_s(thresholds: Mapping[str, float | str]) -> float:
     """A revision that 0.1.0 made has none."""
-    return float(thresholds.get("meeting_gap_s", _DEFAULT_GAP_S))
+    return float(thresholds.get("meeting_gap_s", Thresholds().meeting_gap_s))

@@ -14,7 +14,10 @@ SEPARATORS: tuple[Separator, ...] = get_args(Separator)
 
 
 class Limits(NamedTuple):
-    """A numeric threshold's range, its meaning, and the rules or separators under which it has its effect."""
+    """A numeric threshold's range, its meaning, and the rules or separators under which it has its effect.
+
+    One that has none moves neither the count nor the audio.
+    """
 
     low: float
     high: float
@@ -46,6 +49,7 @@ LIMITS = {
     ),
     "mu": Limits(0, 1, "Step size of the blind update. Higher adapts faster and settles less well.", ("a4", "a5")),
     "eta": Limits(0, 1, "Step size of the echo's update. Higher adapts faster and settles less well.", ("a4", "a5")),
+    "meeting_gap_s": Limits(5, 86_400, "A meeting ends after so many seconds without talk. Higher joins more.", ()),
 }
 RULE_MEANING = "What decides the count: the learnt `pooled` rule, or the letter's majority `vote`."
 
@@ -61,6 +65,7 @@ class Thresholds(msgspec.Struct, frozen=True, kw_only=True):
     reverb_correlation: float = 0.5
     mu: float = 0.01
     eta: float = 0.01
+    meeting_gap_s: float = 300.0
 
     def __post_init__(self) -> None:
         if self.rule not in RULES:

@@ -22,7 +22,7 @@ def test_each_stage_is_timed_and_the_exit_status_follows_the_verdict():
     report = json.loads(done.stdout)
     assert (report["mics"], report["references"], done.returncode) == (4, 1, not report["keeps_up"])
     assert report["fast_path"].keys() == {"echo", "separation", "transforms", "all"}
-    assert report["slow_path"].keys() == {"health", "counting", "separation", "all"}
+    assert report["slow_path"].keys() == {"health", "speech", "tracking", "counting", "meetings", "separation", "all"}
     for path in ("fast_path", "slow_path"):
         whole = report[path].pop("all")
         assert sum(stage["load"] for stage in report[path].values()) < whole["load"]

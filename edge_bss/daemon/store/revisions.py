@@ -145,7 +145,7 @@ class ThresholdStore:
         return self._state.write(THRESHOLDS_FILE, msgspec.json.encode(_Saved(1, self._configured, revisions)))
 
     def _notice(self, name: str, thresholds: Thresholds) -> str | None:
-        if name not in LIMITS or thresholds.rule in (users := LIMITS[name].used_by):
+        if name not in LIMITS or not (users := LIMITS[name].used_by) or thresholds.rule in users:
             return None
         if users[0] in SEPARATORS:
             idle = "" if self._separator in users else f", and this board runs {self._separator}"

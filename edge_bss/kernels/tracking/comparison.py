@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
     moves: Float[Array, "candidates people"]  # From the person's delays to the candidate's, against their size.
 
 
-def _divergences(ours: jax.Array, theirs: jax.Array, live: jax.Array) -> jax.Array:
+def jeffreys(ours: jax.Array, theirs: jax.Array, live: jax.Array) -> jax.Array:
     """Jeffreys' divergence between each two signatures, whatever their scale: 0 for equal ones."""
     both = jnp.concatenate([ours, theirs]) * (live[:, None] * live)[..., None]
     both /= (hermitian.trace(both) + 1e-6)[:, None, None]
@@ -93,7 +93,7 @@ def step(
         jnp.abs(old_speaking[:, None] - people.speaking).sum(2) / 12,
     ]
     scalars = jnp.stack(jnp.broadcast_arrays(*(values[:, None] for values in ours), *theirs, *between), axis=2)
-    divergences = band_means(_divergences(places.signatures, people.signatures, live), GROUPS)
+    divergences = band_means(jeffreys(places.signatures, people.signatures, live), GROUPS)
     return Comparison(jnp.concatenate([jnp.log(divergences + 0.02) + 1, scalars], axis=2), moves)
 
 

@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from edge_bss.dimensions import FRAME_SAMPLES, KEPT_FRAMES, RATE_HZ
+from edge_bss.dimensions import FRAME_SAMPLES, KEPT_FRAMES, RATE_HZ, VOICE_BANDS
 
 FRAMES = len(KEPT_FRAMES)
-GROUPS, BANDS, BAND_BINS = 5, 40, 8  # The groups end at 1.1, 2.1, 3.8, 5.8 and 7.8 kHz.
+GROUPS, BANDS, BAND_BINS = 5, VOICE_BANDS, 8  # The groups end at 1.1, 2.1, 3.8, 5.8 and 7.8 kHz.
 FIRST_BIN, DENSE_BINS = 6, 144  # Every bin from 94 Hz to 2.3 kHz, where harmonics are clear, then every other one.
 USED_BINS = BANDS * BAND_BINS
 BIN_NUMBERS = FIRST_BIN + np.r_[:DENSE_BINS, DENSE_BINS : 2 * USED_BINS - DENSE_BINS : 2]

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from edge_bss.dimensions import SECOND_SLOTS, TRACKED_SECONDS, talker_channels
+from edge_bss.dimensions import TRACKED_SECONDS, talker_channels
 from edge_bss.runtime.counting.bearing import bearing_deg
 from edge_bss.runtime.counting.channels import Channels
 from edge_bss.runtime.counting.decision import Decider
@@ -13,8 +13,6 @@ from edge_bss.runtime.machine.kernel import KernelKey, Kernels
 from edge_bss.runtime.sawada.components import ComponentWindow
 from edge_bss.runtime.stream.stages import Findings, Heard, Second, Setup, Stage
 from edge_bss.wire.records import Talker
-
-LEAST_SPEAKING_SLOTS = 3  # For a talker to be listed in a second's record.
 
 
 class Counter(Stage):
@@ -48,7 +46,6 @@ class Counter(Stage):
             record.talkers = [
                 Talker(channel, self._bearing_deg(talker, findings.steady > 0), talker.id)
                 for channel, talker in findings.counted.items()
-                if (talker.speaking[-SECOND_SLOTS:] > 0.5).sum() >= LEAST_SPEAKING_SLOTS
             ]
 
     def hand_over(self) -> Channels:

@@ -16,6 +16,7 @@ from edge_bss.runtime.echo.canceller import EchoCanceller
 from edge_bss.runtime.health.stage import HealthCheck
 from edge_bss.runtime.joho.separator import JohoSeparator
 from edge_bss.runtime.machine.kernel import Floats, KernelKey, Kernels
+from edge_bss.runtime.meetings.attendance import Attendance
 from edge_bss.runtime.separation.room import RoomSeparator
 from edge_bss.runtime.stream.outlet import Outlet
 from edge_bss.runtime.stream.pcm import as_float_block
@@ -43,7 +44,7 @@ def cleaning_stages(setup: Setup) -> list[type[Stage]]:
 
 def stages_for(setup: Setup) -> list[type[Stage]]:
     separators = [_SEPARATOR_STAGES[setup.separator]] if setup.separator else []
-    return [*cleaning_stages(setup), HealthCheck, SpeechDetector, Tracker, Counter, *separators]
+    return [*cleaning_stages(setup), HealthCheck, SpeechDetector, Tracker, Counter, Attendance, *separators]
 
 
 def kernel_keys(setup: Setup) -> list[KernelKey]:
@@ -132,6 +133,7 @@ class StreamProcessor:
         self._evidence: list[Floats | None] = []
         self._shed: list[Record] = []
         self._early: Findings | None = None  # The newest from before the first full window.
+        self._people = 0  # As last found.
         self._ended = False
         self._length = 0  # In samples, once the stream has ended.
 
@@ -222,7 +224,7 @@ class StreamProcessor:
             self._start_slow_path(self._seconds.take(), time_s)
 
     def _uncounted(self, time_s: float, health: str) -> Record:
-        return Record(time_s=time_s, count=None, votes=[], health=health, revision=self._revision)
+        return Record(time_s=time_s, count=None, votes=[], health=health, people=self._people, revision=self._revision)
 
     def _start_slow_path(self, second: Second, time_s: float) -> None:
         findings = Findings(self._uncounted(time_s, HEALTHY), self.thresholds, np.ones(self.setup.mics, np.float32))
@@ -244,6 +246,7 @@ class StreamProcessor:
         """Put the findings into effect, and hand out their record and those shed since, in order."""
         if self._findings:
             findings, self._findings = self._findings.result(), None
+            self._people = findings.record.people or 0
             for adopt in self._adoptions:
                 adopt(findings)
             if findings.record.time_s < self.setup.window_s:

@@ -131,11 +131,13 @@ class Findings:
     steady: Floats = field(init=False)  # As `live`, for the mics in use throughout the tracker's window.
     components: SimpleNamespace = field(init=False)  # Sawada's `Components` of that window.
     heard: list[Heard] = field(default_factory=list)  # In the count's window, likeliest first.
+    directions: dict[int, Floats] = field(default_factory=dict)  # Their `Places.signatures`, if in the window, by id.
     known_ids: list[int] = field(default_factory=list)  # Of all whom the tracker remembers.
     counted: dict[int, Heard] = field(default_factory=dict)  # Those of `heard` who pass the thresholds, by channel.
     holders: list[int | None] = field(default_factory=list)  # The id of each channel's person, speaking or not.
     next_channel: int | None = None  # What a newcomer would be given, unless all who hold one are talking.
     evidence: Floats | None = None  # Behind the count, for calibration.
+    meeting_over: bool = False  # In this second. Whoever remembers people must forget them.
 
 
 class Stage:

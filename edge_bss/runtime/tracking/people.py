@@ -70,6 +70,11 @@ class People:
             self._learn(candidate, place)
         return settled
 
+    def forget(self) -> None:
+        self.ids[...] = NOBODY
+        for values in vars(self.known).values():
+            values[...] = 0
+
     def hand_over(self) -> Acquaintance:
         return deepcopy(Acquaintance(self.ids, self._next_id, vars(self.known)))
 

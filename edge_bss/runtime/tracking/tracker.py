@@ -37,12 +37,20 @@ class Tracker(Stage):
         candidates = self._search(findings.speech, findings.live)
         findings.components, findings.steady = self._search.window.components, self._search.window.live
         heard = self._identify(candidates, findings.thresholds.confidence) if candidates else []
+        if candidates:
+            placed = zip(heard, candidates.places.signatures, strict=True)
+            findings.directions = {talker.id: directions for talker, directions in placed if talker.id}
         if self._window_s < TRACKED_SECONDS:
             slots = self._window_s * SECOND_SLOTS
             heard = [talker for talker in heard if (talker.speaking[-slots:] > 0.5).sum() >= LEAST_SPEAKING_SLOTS]
         elif self._window_s > TRACKED_SECONDS:
             heard = sorted([*heard, *self._heard_earlier()], key=lambda talker: -talker.presence)
         findings.heard, findings.known_ids = heard, self._people.ids.tolist()
+
+    def adopt(self, findings: Findings) -> None:
+        if findings.meeting_over:
+            self._people.forget()
+            self._last_heard.clear()
 
     def hand_over(self) -> Acquaintance:
         return self._people.hand_over()

@@ -1,0 +1,1 @@
+"""Who spoke when: voices and seats, and what a whole recording adds to them."""

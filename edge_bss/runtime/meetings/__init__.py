@@ -1,0 +1,1 @@
+"""Who takes part in a meeting, and when each of them speaks."""
