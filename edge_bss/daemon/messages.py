@@ -14,6 +14,14 @@ HEARTBEAT_S = 0.25
 LENGTH = struct.Struct("<I")
 
 
+class Meeting(msgspec.Struct):
+    """What a new engine needs to go on with the meeting of the last one."""
+
+    next_id: int  # No id that the run has used is this high.
+    roster: bytes  # The last engine's `Remembered`, unless the meeting has ended since.
+    silent_s: float  # Since anyone spoke.
+
+
 class Start(msgspec.Struct):
     """The supervisor's first message. Each later one is a `Revision`."""
 
@@ -22,6 +30,7 @@ class Start(msgspec.Struct):
     output: OutputConfig | None
     bundle: str | None
     revision: Revision
+    meeting: Meeting
 
 
 class Loading(msgspec.Struct, tag=True):
@@ -58,6 +67,12 @@ class Counted(msgspec.Struct, tag=True):
     remedies: list[str]
 
 
+class Remembered(msgspec.Struct, tag=True):
+    """The meeting's people. It holds their voices' signatures, so the supervisor neither stores, serves nor logs it."""
+
+    roster: bytes
+
+
 class OutputFailed(msgspec.Struct, tag=True):
     message: str
 
@@ -70,7 +85,7 @@ class Fault(msgspec.Struct, tag=True):
     bad_setup: bool = False  # Such as a file or a bundle that is refused, which waiting will not cure.
 
 
-Report = Loading | Opened | Heartbeat | Measured | Counted | OutputFailed | Fault
+Report = Loading | Opened | Heartbeat | Measured | Counted | Remembered | OutputFailed | Fault
 
 
 def framed(message: msgspec.Struct) -> bytes:

@@ -1,5 +1,6 @@
 """The engine's loop: blocks in, records and audio out."""
 
+import pickle
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -16,10 +17,21 @@ from edge_bss.audio.capture.source import Source
 from edge_bss.audio.profiles import ArrayProfile
 from edge_bss.daemon.engine.link import Link
 from edge_bss.daemon.engine.output import PipeOutput
-from edge_bss.daemon.messages import HEARTBEAT_S, Counted, Heartbeat, Measured, Opened, OutputFailed
+from edge_bss.daemon.messages import (
+    HEARTBEAT_S,
+    Counted,
+    Heartbeat,
+    Measured,
+    Meeting,
+    Opened,
+    OutputFailed,
+    Remembered,
+)
 from edge_bss.dimensions import talker_channels
 from edge_bss.runtime.machine.kernel import KernelKey, Kernels
-from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys
+from edge_bss.runtime.meetings.attendance import Attendance
+from edge_bss.runtime.meetings.roster import Roster
+from edge_bss.runtime.stream.processor import StreamProcessor, kernel_keys, stages_for
 from edge_bss.runtime.stream.stages import Setup
 from edge_bss.wire.records import Record
 from edge_bss.wire.status import Load
@@ -32,6 +44,13 @@ KernelLoader = Callable[[Iterable[KernelKey], str | None], Kernels]
 
 REALIGNING_S = 3  # Until the canceller has found the echo again, the loudspeaker would be counted.
 SHED_ABOVE_S, RESUME_BELOW_S = 1.0, 0.25  # Of audio waiting. Past the inlet's 2 s, audio is dropped as well.
+
+
+def _resumed(meeting: Meeting) -> Roster:
+    roster: Roster = pickle.loads(meeting.roster) if meeting.roster else Roster()
+    roster.next_id = max(roster.next_id, meeting.next_id)
+    roster.now_s = roster.last_talk_s + meeting.silent_s
+    return roster
 
 
 class AudioLoop:
@@ -51,7 +70,12 @@ class AudioLoop:
             channel_numbers=layout.mics + source.references,
         )
         executor = ThreadPoolExecutor(1, "slow-path") if real_time else None
-        self._processor = StreamProcessor(setup, load_kernels(kernel_keys(setup), start.bundle), executor=executor)
+        kernels = load_kernels(kernel_keys(setup), start.bundle)
+        stages = [stage(setup, kernels) for stage in stages_for(setup)]
+        self._processor = StreamProcessor(setup, kernels, executor=executor, stages=stages)
+        self._attendance = next(stage for stage in stages if isinstance(stage, Attendance))
+        self._attendance.take_back(_resumed(start.meeting))
+        self._attendance.on_change = lambda roster: link.send(Remembered(pickle.dumps(roster)))
         self._output: PipeOutput | Playback | None = None
         self._processed_blocks = self._output_dropped_blocks = self._unsure_records = 0
         self._cpu_s = (0.0, 0.0)
@@ -72,6 +96,7 @@ class AudioLoop:
             block = source.read()
             if source.echo_moved:
                 self._unsure_records = REALIGNING_S + processor.setup.window_s
+            self._attendance.deaf = self._unsure_records > 0
             if revision is not link.revision:
                 revision = link.revision
                 processor.set_thresholds(Thresholds().changed(revision.thresholds), revision.revision)

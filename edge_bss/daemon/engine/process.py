@@ -1,4 +1,4 @@
-"""The engine's start and end. It keeps no state worth saving, and ends by being killed."""
+"""The engine's start and end. The supervisor holds all that is worth saving, so it ends by being killed."""
 
 import ctypes
 import faulthandler

@@ -14,7 +14,17 @@ import msgspec
 
 from edge_bss.daemon import messages
 from edge_bss.daemon.config.model import Config
-from edge_bss.daemon.messages import Counted, Fault, Heartbeat, Loading, Measured, Opened, OutputFailed, Report
+from edge_bss.daemon.messages import (
+    Counted,
+    Fault,
+    Heartbeat,
+    Loading,
+    Measured,
+    Opened,
+    OutputFailed,
+    Remembered,
+    Report,
+)
 from edge_bss.daemon.problems import Problems
 from edge_bss.daemon.store.revisions import ThresholdStore
 from edge_bss.daemon.supervisor.recorder import Recorder
@@ -76,11 +86,9 @@ class EngineManager:
         self._beat, self._idle_beats, self._uncounted_beats, self._patience_s = _NO_BEAT, [], 0, FINDING_S
         try:
             reader, self._writer = await asyncio.open_connection(sock=ours)
-            config = self._config
+            config, revision, meeting = self._config, self._thresholds.current, self._recorder.meeting
             self._send(
-                messages.Start(
-                    config.capture, config.processing, config.output, config.bundle, self._thresholds.current
-                )
+                messages.Start(config.capture, config.processing, config.output, config.bundle, revision, meeting)
             )
             while not (fault := self._handle(await self._receive(reader))):
                 pass
@@ -130,6 +138,8 @@ class EngineManager:
                 self.counting, self.remedies = True, report.remedies
                 self._uncounted_beats = 0
                 self._recorder.add(report.record, report.evidence)
+            case Remembered():
+                self._recorder.remember(report.roster)
             case Measured():
                 self.measured = report
             case Loading():

@@ -1,6 +1,6 @@
 """What arrays do in the field, done to real PyAudio by a virtual one."""
 
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ def assert_one_record_a_second(records):
 
 
 def test_an_unplugged_array_is_reported_and_found_again_under_another_number(daemon, card, sound, talk):
-    daemon.next_record()
+    before = daemon.next_record(lambda record: record["people"] == len(record.get("talkers", [])) == 2)
     assert daemon.healthy()
     first_engine = daemon.engine
     card.unplug()
@@ -27,7 +27,8 @@ def test_an_unplugged_array_is_reported_and_found_again_under_another_number(dae
     assert not daemon.healthy()
     assert (status["health"], status["count"]) == ("absent", None)
     assert "Plug it in" in status["problems"][0]
-    assert daemon.next_record(lambda record: record["health"] == "absent")["count"] is None
+    absent = daemon.next_record(lambda record: record["health"] == "absent")
+    assert (absent["count"], absent["people"]) == (None, 2)
 
     sound.add("another", talk[:, :2])  # Listed first, so it takes the array's index.
     card.plug()
@@ -38,15 +39,13 @@ def test_an_unplugged_array_is_reported_and_found_again_under_another_number(dae
     assert daemon.engine != first_engine, "filters learnt before a reopening must not outlive it"
     assert_one_record_a_second(daemon.records())
 
-    def ids_by_opening():
-        openings = groupby(daemon.records(), lambda record: record["count"] is not None)
-        return [
-            {it["id"] for record in run for it in record.get("talkers", [])} for counted, run in openings if counted
-        ]
-
-    daemon.until(lambda: ids_by_opening()[-1])
-    before, *_, after = ids_by_opening()
-    assert max(before) < min(after), "whoever speaks after a reopening may be someone else"
+    for _ in range(3):
+        after = daemon.next_record(lambda record: len(record.get("talkers", [])) == 2)
+    assert after["people"] == 2, "the meeting goes on with the same people"
+    assert {talker["id"] for talker in after["talkers"]} == {talker["id"] for talker in before["talkers"]}
+    for record in daemon.records():
+        spans_s = [span for talker in record.get("talkers", []) for span in talker.get("spans_s", [])]
+        assert all(record["time_s"] - 3 <= start < end <= record["time_s"] for start, end in spans_s)
 
 
 def test_a_frozen_array_is_reopened_without_filling_the_log(daemon, card):
