@@ -8,6 +8,8 @@ from edge_bss.errors import EdgeBssError
 if TYPE_CHECKING:
     from edge_bss.api import Processor
     from edge_bss.instantaneous import separate_instantaneous, separation_error_db
+    from edge_bss.meeting.interface import analyse_meeting
+    from edge_bss.meeting.results import Meeting
     from edge_bss.papers.sawada import count_sources
     from edge_bss.runtime.stream.processor import Output
     from edge_bss.wire.records import Record
@@ -16,10 +18,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "EdgeBssError",
+    "Meeting",
     "Output",
     "Processor",
     "Record",
     "Thresholds",
+    "analyse_meeting",
     "count_sources",
     "separate_instantaneous",
     "separation_error_db",
@@ -27,10 +31,12 @@ __all__ = [
 
 # Imported on first use, so that the host tool and the supervisor start without NumPy.
 _HOMES = {
+    "Meeting": "meeting.results",
     "Output": "runtime.stream.processor",
     "Processor": "api",
     "Record": "wire.records",
     "Thresholds": "wire.thresholds",
+    "analyse_meeting": "meeting.interface",
     "count_sources": "papers.sawada",
     "separate_instantaneous": "instantaneous",
     "separation_error_db": "instantaneous",

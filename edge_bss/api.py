@@ -66,11 +66,11 @@ class Processor(StreamProcessor):
         executor: Executor | None = None,
     ) -> None:
         for name, value in (("mics", mics), ("references", references), ("rate", rate), ("window_s", window_s)):
-            _expect(isinstance(value, Real) and not isinstance(value, bool), name, "a whole number", value)
-        _expect(isinstance(rule, str | None), "rule", "a rule's name", rule)
-        _expect(isinstance(separator, str | None), "separator", "a separator's name or None", separator)
-        _expect(isinstance(bundle, str | os.PathLike | None), "bundle", "a folder's path", bundle)
-        _expect(executor is None or _runs_in_this_process(executor), "executor", "a ThreadPoolExecutor", executor)
+            expect(isinstance(value, Real) and not isinstance(value, bool), name, "a whole number", value)
+        expect(isinstance(rule, str | None), "rule", "a rule's name", rule)
+        expect(isinstance(separator, str | None), "separator", "a separator's name or None", separator)
+        expect(isinstance(bundle, str | os.PathLike | None), "bundle", "a folder's path", bundle)
+        expect(executor is None or _runs_in_this_process(executor), "executor", "a ThreadPoolExecutor", executor)
         setup = Setup(
             mics=mics,
             references=references,
@@ -79,21 +79,23 @@ class Processor(StreamProcessor):
             separator=separator,
             outputs=(OUTPUTS if separator else ()) if outputs is None else _names(outputs),
             geometry_mm=None if geometry_mm is None else _places(geometry_mm),
-            channel_numbers=None if channel_numbers is None else _numbers(channel_numbers, mics),
+            channel_numbers=None
+            if channel_numbers is None
+            else whole_numbers(channel_numbers, "channel_numbers", mics),
         )
-        thresholds = _applied({} if thresholds is None else thresholds, Thresholds())
+        thresholds = applied({} if thresholds is None else thresholds, Thresholds())
         thresholds = thresholds.changed({} if rule is None else {"rule": rule})
         super().__init__(setup, load_kernels(kernel_keys(setup), bundle), thresholds, executor)
 
     def set_thresholds(self, thresholds: Thresholds | Mapping[str, object], revision: int | None = None) -> None:
         """They apply from the next second's end, and `revision` shows in its record. A mapping changes those named."""
-        _expect(isinstance(revision, Integral | None), "revision", "a whole number", revision)
+        expect(isinstance(revision, Integral | None), "revision", "a whole number", revision)
         if not isinstance(thresholds, Thresholds):
-            thresholds = _applied(thresholds, self.thresholds)
+            thresholds = applied(thresholds, self.thresholds)
         super().set_thresholds(thresholds, None if revision is None else int(revision))
 
 
-def _expect(holds: bool, name: str, wanted: str, value: object) -> None:
+def expect(holds: bool, name: str, wanted: str, value: object) -> None:
     if not holds:
         raise EdgeBssError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
 
@@ -102,30 +104,30 @@ def _runs_in_this_process(executor: object) -> bool:
     return hasattr(executor, "submit") and not isinstance(executor, futures.ProcessPoolExecutor)
 
 
-def _applied(given: Thresholds | Mapping[str, object], current: Thresholds) -> Thresholds:
+def applied(given: Thresholds | Mapping[str, object], current: Thresholds) -> Thresholds:
     if isinstance(given, Thresholds):
         return given
-    _expect(isinstance(given, Mapping), "thresholds", "a Thresholds, or a mapping such as {'confidence': 0.7}", given)
+    expect(isinstance(given, Mapping), "thresholds", "a Thresholds, or a mapping such as {'confidence': 0.7}", given)
     return current.changed(
         {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
     )
 
 
 def _listed(values: object, name: str, wanted: str) -> list[Any]:
-    _expect(np.iterable(values) and not isinstance(values, str | bytes | Mapping), name, wanted, values)
+    expect(np.iterable(values) and not isinstance(values, str | bytes | Mapping), name, wanted, values)
     return list(cast(Iterable[Any], values))
 
 
 def _names(outputs: object) -> tuple[str, ...]:
     names = [outputs] if isinstance(outputs, str) else _listed(outputs, "outputs", "a list of names")
-    _expect(all(isinstance(name, str) for name in names), "outputs", "a list of names", outputs)
+    expect(all(isinstance(name, str) for name in names), "outputs", "a list of names", outputs)
     return tuple(names)
 
 
 def _places(geometry_mm: object) -> tuple[tuple[float, ...], ...]:
     wanted = "a list of each mic's coordinates in mm"
     places = as_array(_listed(geometry_mm, "geometry_mm", wanted), "geometry_mm")
-    _expect(
+    expect(
         places.ndim == 2 and places.dtype.kind in "fiu" and bool(np.isfinite(places).all()),
         "geometry_mm",
         wanted,
@@ -134,9 +136,9 @@ def _places(geometry_mm: object) -> tuple[tuple[float, ...], ...]:
     return tuple(map(tuple, places.tolist()))
 
 
-def _numbers(channel_numbers: object, mics: int) -> tuple[int, ...]:
+def whole_numbers(channels: object, name: str, fewest: int = 0) -> tuple[int, ...]:
     wanted = "a whole number for each channel"
-    numbers = _listed(channel_numbers, "channel_numbers", wanted)
-    fits = len(numbers) >= mics and all(isinstance(number, Integral) for number in numbers)
-    _expect(fits, "channel_numbers", wanted, channel_numbers)
+    numbers = _listed(channels, name, wanted)
+    fits = len(numbers) >= fewest and all(isinstance(number, Integral) and int(number) >= 0 for number in numbers)
+    expect(fits, name, wanted, channels)
     return tuple(map(int, numbers))

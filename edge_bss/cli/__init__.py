@@ -11,7 +11,7 @@ from edge_bss import __version__
 from edge_bss.destinations import shown
 from edge_bss.errors import EdgeBssError
 
-COMMANDS = ("demo", "count", "separate", "run", "doctor", "pair", "bench", "compile", "package")
+COMMANDS = ("demo", "count", "separate", "meeting", "run", "doctor", "pair", "bench", "compile", "package")
 
 _UNIX_MODULES = ("fcntl", "grp", "pwd", "resource")
 _NO_ENGINE = (

@@ -22,7 +22,7 @@ from edge_bss.errors import EdgeBssError
 from edge_bss.runtime.health.faults import Fault
 from edge_bss.runtime.health.monitor import remedies
 from edge_bss.runtime.machine.kernel import Floats
-from edge_bss.runtime.stream.processor import Output
+from edge_bss.runtime.stream.processor import Output, StreamProcessor
 from edge_bss.wire.records import Record
 
 _PROGRESS_AFTER_S = 0.7
@@ -67,7 +67,9 @@ def processor_for(recording: Recording, layout: Layout, **settings: Any) -> Proc
     )
 
 
-def process(recording: Recording, choice: ChannelChoice, layout: Layout, processor: Processor) -> Iterator[Output]:
+def process(
+    recording: Recording, choice: ChannelChoice, layout: Layout, processor: StreamProcessor
+) -> Iterator[Output]:
     """Everything that the processor makes of the recording. Each problem is explained once, on standard error."""
     explained: set[str] = set()
     for output in _outputs(recording, layout, processor):
@@ -82,7 +84,7 @@ def process(recording: Recording, choice: ChannelChoice, layout: Layout, process
         yield output
 
 
-def _outputs(recording: Recording, layout: Layout, processor: Processor) -> Iterator[Output]:
+def _outputs(recording: Recording, layout: Layout, processor: StreamProcessor) -> Iterator[Output]:
     in_order = layout.picked == list(range(layout.channels))
     for block in _with_progress(recording):
         yield processor.process(block if in_order else block[:, layout.picked])

@@ -15,6 +15,9 @@ def test_the_demo_counts_its_scene_and_can_be_rerun(edge_bss_command, tmp_path):
     voice, _ = soundfile.read(tmp_path / "edge-bss-demo/voice.wav")
     only_loudspeaker, with_talkers = voice[-3 * RATE :], voice[11 * RATE : 16 * RATE]
     assert only_loudspeaker.std() < with_talkers.std() / 10
+    found, true = (re.findall(rf"^{row}.* ([.+#]{{48}})$", printed, re.M) for row in ("person", "truly"))
+    assert len(found) == len(true) == 2
+    assert all(sum(map(str.__ne__, ours, theirs)) <= 4 for ours, theirs in zip(found, true, strict=True))
     assert edge_bss_command("demo").stdout == printed
 
 

@@ -11,16 +11,21 @@ import soundfile
 
 from edge_bss.audio.layout import ChannelChoice
 from edge_bss.audio.profiles import ArrayProfile, Geometry
+from edge_bss.cli.commands import meeting
 from edge_bss.cli.commands.separate import list_results, separate
 from edge_bss.cli.console import say
+from edge_bss.cli.views.meeting import describe, strip
 from edge_bss.cli.views.timeline import clock, count_cell
 from edge_bss.destinations import FLAC, check_file, check_folder, shown, write_file, writing
 from edge_bss.dimensions import DEFAULT_WINDOW_S
 from edge_bss.errors import EdgeBssError
+from edge_bss.meeting.results import TALKERS, check_results_folder
 from edge_bss.wire.records import Record, Talker
 
 SCENE = Path(__file__).with_name("demo_scene.flac")
 TRUTH = SCENE.with_suffix(".json")
+
+MEETING_FOLDER = "meeting"
 
 _HEARD_AFTER_S = 0.5
 
@@ -52,7 +57,10 @@ class Truth(msgspec.Struct):
 )
 @click.option("--overwrite", is_flag=True, help="Replace results in DIR that are not the demo's own.")
 def command(out: Path, overwrite: bool) -> None:
-    """Count and separate a built-in scene, in which a loudspeaker plays while two talkers come and go."""
+    """Count and separate a built-in scene, in which a loudspeaker plays while two talkers come and go.
+
+    Then find who spoke when in it, as in a meeting.
+    """
     copy = out / SCENE.name
     has_copy = _holds_the_scene(copy, overwrite)
     truth = msgspec.json.decode(TRUTH.read_bytes(), type=Truth)
@@ -63,6 +71,9 @@ def command(out: Path, overwrite: bool) -> None:
         f"A simulated room with {mics} microphones. A loudspeaker beside them reads aloud all the time,\n"
         f"6 dB louder than the talkers who come and go: {talkers}. The voices are synthetic.\n"
     )
+    minutes = out / MEETING_FOLDER
+    replaces_minutes = overwrite or (has_copy and _is_of_the_scene(minutes / TALKERS / "person01.flac"))
+    check_results_folder(minutes, replaces_minutes)
     records: list[Record] = []
     separate(
         SCENE,
@@ -77,7 +88,14 @@ def command(out: Path, overwrite: bool) -> None:
     _compare(records, truth)
     say("\nListen to the input, then to what came out:\n")
     say(list_results(out, {SCENE.name: "the input: the mics, then what the loudspeaker was sent"}))
-    say(f"\nTo count it yourself: edge-bss count {shlex.quote(str(copy))} --reference {mics}")
+    found = meeting.analyse(SCENE, minutes, replaces_minutes, ChannelChoice(array))
+    say(f"\nTaken as a meeting, and studied as a whole: {describe(found)}")
+    for name, span_s in truth.spans_s.items():
+        say(f"{f'truly {name}':<8}{clock(span_s[1] - span_s[0]):>9}{'':16}{strip([span_s], found.duration_s)}")
+    say(f"\n{meeting.list_results(minutes)}")
+    arguments = f"{shlex.quote(str(copy))} --reference {mics}"
+    say(f"\nTo count it yourself: edge-bss count {arguments}")
+    say(f"To find its turns:    edge-bss meeting {arguments} --out DIR")
 
 
 def _holds_the_scene(copy: Path, overwrite: bool) -> bool:

@@ -1,0 +1,1 @@
+"""Who spoke when in a whole recording, and each one's voice alone."""
