@@ -1,3 +1,3 @@
 """Trains the networks, and measures the count: `python -m tools.training --help`."""
 
-NETWORKS = ("voice", "tracker", "linker", "separator")  # Each reads what those before it say.
+NETWORKS = ("voice", "tracker", "linker", "separator", "signature", "turns")  # Each reads what some before it say.

@@ -51,7 +51,7 @@ def train(
     workers: int,
     out: Path | None,
 ) -> None:
-    """Rebuild one network's weights. Then rebuild those after it: voice, tracker, linker."""
+    """Rebuild one network's weights. Then rebuild those that read what it says: see docs/training.md."""
     trainer, data = import_module(f"tools.training.{network}"), Data(speech, noise, material)
     if not (voices := data.files()["voices"]):
         raise click.ClickException("--speech holds no recordings (FLAC, WAV, Ogg or MP3)")

@@ -44,21 +44,24 @@ class Run:
         return np.random.default_rng([self.seed, zlib.crc32(self.name.encode()), *purpose])
 
 
-def _make(run: Run, examples: Examples, scenes: int, number: int, path: Path) -> None:
+def _make(run: Run, examples: Examples, sizes: list[int], number: int, path: Path) -> None:
     shard = Shard(number, run.data.stock(held_out=number == 0), run.mics)
-    made = np.stack([examples(run.rng(1, number, scene), shard) for scene in range(scenes)])
+    made = np.stack([examples(run.rng(1, number, scene), shard) for scene in range(sizes[number])])
     with path.with_suffix(".partial").open("wb") as file:
         np.save(file, made)
     path.with_suffix(".partial").rename(path)
     click.echo(f"made {path.name}", err=True)
 
 
-def shards_for(run: Run, examples: Examples) -> tuple[np.ndarray, list[np.ndarray]]:
+def shards_for(
+    run: Run, examples: Examples, held_out_scenes: int = SHARD_SCENES
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """A shard of held-out recordings and those to train on, mapped into memory. Only missing ones are made."""
     scenes = min(run.scenes, SHARD_SCENES)
-    paths = [run.work / f"shard{number:03}-of-{scenes}.npy" for number in range(1 + run.scenes // scenes)]
+    sizes = [min(scenes, held_out_scenes), *[scenes] * (run.scenes // scenes)]
+    paths = [run.work / f"shard{number:03}-of-{size}.npy" for number, size in enumerate(sizes)]
     missing = {number: path for number, path in enumerate(paths) if not path.exists()}
-    make = partial(_make, run, examples, scenes)
+    make = partial(_make, run, examples, sizes)
     if run.workers > 1:
         with ProcessPoolExecutor(run.workers, get_context("spawn")) as pool:
             list(pool.map(make, missing, missing.values()))

@@ -40,7 +40,7 @@ EXAMPLE = np.dtype(
 )
 
 
-def _cues_of(audio: np.ndarray, mics: int) -> Iterator[tuple[SimpleNamespace, SimpleNamespace]]:
+def cues_of(audio: np.ndarray, mics: int) -> Iterator[tuple[SimpleNamespace, SimpleNamespace]]:
     """The kernel's inputs and outputs for each second."""
     listen = VoiceCues(mics, truth.kernels_for(VoiceCues.kernel_key(mics)))
     for second in truth.seconds_of(audio, mics):
@@ -48,7 +48,7 @@ def _cues_of(audio: np.ndarray, mics: int) -> Iterator[tuple[SimpleNamespace, Si
 
 
 def features(audio: np.ndarray, mics: int) -> list[np.ndarray]:
-    return [np.concatenate([cues.band_cues, cues.frame_cues], axis=None) for _, cues in _cues_of(audio, mics)]
+    return [np.concatenate([cues.band_cues, cues.frame_cues], axis=None) for _, cues in cues_of(audio, mics)]
 
 
 def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
@@ -60,7 +60,7 @@ def examples(rng: np.random.Generator, shard: Shard) -> np.ndarray:
         scene = random_scene(rng, shard.stock, mics, SECONDS, subject="music" if shard.number % 3 else "loudspeaker")
     seconds = [
         (inputs.spectra[:, :, 0].copy(), cues.band_cues.copy(), cues.frame_cues.copy())
-        for inputs, cues in _cues_of(scene.audio, mics)
+        for inputs, cues in cues_of(scene.audio, mics)
     ]
     first_mic, band_cues, frame_cues = map(np.stack, zip(*seconds, strict=True))
     powers = band_means(truth.powers(scene, first_mic)).reshape(-1, _FRAMES, BANDS)
