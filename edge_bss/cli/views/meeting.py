@@ -16,7 +16,8 @@ def strip(spans_s: Iterable[Interval], duration_s: float) -> str:
         start, end = (time_s / duration_s * STRIP_CELLS for time_s in span)
         for cell in range(int(start), min(int(end) + 1, STRIP_CELLS)):
             shares[cell] += min(end, cell + 1) - max(start, cell)
-    return "".join("#" if share > 0.5 else "+" if share > 0.15 else "." for share in shares)
+    least = min(0.15, STRIP_CELLS / duration_s)  # A second is enough, however long the cell.
+    return "".join("#" if share > 0.5 else "+" if share > least else "." for share in shares)
 
 
 def describe(meeting: Meeting) -> str:
