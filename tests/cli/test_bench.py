@@ -21,7 +21,7 @@ def test_each_stage_is_timed_and_the_exit_status_follows_the_verdict():
     done = bench("--array", "respeaker-usb", "--json")
     report = json.loads(done.stdout)
     assert (report["mics"], report["references"], done.returncode) == (4, 1, not report["keeps_up"])
-    assert report["fast_path"].keys() == {"echo", "separation", "transforms", "all"}
+    assert report["fast_path"].keys() == {"echo", "tracking", "meetings", "separation", "transforms", "all"}
     assert report["slow_path"].keys() == {"health", "speech", "tracking", "counting", "meetings", "separation", "all"}
     for path in ("fast_path", "slow_path"):
         whole = report[path].pop("all")

@@ -38,12 +38,14 @@ def test_a_walker_is_one_person_with_one_id_and_is_followed(seed, period_s):
 
 
 def test_a_walker_and_someone_seated_keep_their_own_ids():
-    talking = during(20, (0, 20), (7, 20))
-    scene = compose(talking, room(1, bearings_deg=(0, 250)), paths={0: pacing(20 * RATE, (10, 110), 12)})
-    records = records_of(scene)
-    assert np.mean(counts_right(records, talking)) >= 0.9
-    talkers = [talker for record in records for talker in record.talkers]
-    assert {(talker.id, bool(apart_deg(talker.bearing_deg, 250) < 40)) for talker in talkers} == {(1, False), (2, True)}
+    talking, right = during(20, (0, 20), (7, 20)), []
+    for seed in range(3):
+        where = room(seed, bearings_deg=(0, 250))
+        records = records_of(compose(talking, where, seed=seed, paths={0: pacing(20 * RATE, (10, 110), 12)}))
+        right += counts_right(records, talking)
+        seen = {(it.id, bool(apart_deg(it.bearing_deg, 250) < 40)) for record in records for it in record.talkers}
+        assert seen == {(1, False), (2, True)}
+    assert np.mean(right) >= 0.9
 
 
 def test_people_keep_their_ids_while_the_array_turns():

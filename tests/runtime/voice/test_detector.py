@@ -1,5 +1,6 @@
 """Speech or not, as the later stages are told it."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -34,7 +35,7 @@ def test_a_whisper_is_speech():
 
 def test_a_second_at_a_time_is_what_training_computes_in_one_piece():
     cues = by_frame(compose(throughout(2, 5)).audio, 4, "band_cues", "frame_cues", "shares")
-    band_cues, frame_cues, shares = (np.concatenate(part) for part in cues)
+    band_cues, frame_cues, shares = (jnp.concatenate(part) for part in cues)
     _, whole = network.hear_speech(load_weights(network.WEIGHTS_PATH), network.no_past(), band_cues, frame_cues)
     np.testing.assert_allclose(shares, whole.shares, atol=0.01)
 
