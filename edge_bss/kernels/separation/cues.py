@@ -22,7 +22,7 @@ DIRECTION_MEMORY = 0.93
 POWER_MEMORIES = (0.2, 0.75)
 LEVEL_MEMORY = 0.9
 SETTLED_POINTS = 3.0  # How many recent points of a band outweigh the settled model.
-RESIDUAL_MARGIN = 10.0  # Real loudspeakers leave more echo than the canceller can account for.
+RESIDUAL_MARGIN = 30.0  # Real loudspeakers leave more echo than the canceller can account for.
 LARGEST_RATIO = 25.0
 
 

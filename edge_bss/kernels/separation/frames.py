@@ -11,11 +11,12 @@ from edge_bss.kernels.layers import Weights, load_weights
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.separation import network, wiener
-from edge_bss.kernels.separation.classes import REST, Models, axes
+from edge_bss.kernels.separation.classes import REST, STRANGER, Models, axes
 from edge_bss.kernels.separation.cues import Frame, Latest, Past, cues_of, remember
-from edge_bss.kernels.separation.mixture import in_use
+from edge_bss.kernels.separation.mixture import in_use, normalised
 
-OVER_NOISE, OVER_RESIDUAL = 8.0, 100.0  # Both estimates are means, and real loudspeakers leave more.
+NEWCOMER_SHARE = 0.4  # Of the last moments' power.
+OVER_NOISE, OVER_RESIDUAL = 1.5, 1.5  # Both estimates are means.
 
 
 class State(NamedTuple):
@@ -26,7 +27,7 @@ class State(NamedTuple):
 class Separated(NamedTuple):
     separated: Float[Array, "2 classes bins"]  # The voice, each talker and the stranger, as at the first live mic.
     prominence: Float[Array, ""]
-    stranger_share: Float[Array, ""]  # Of the last moments' power.
+    newcomer: Float[Array, ""]  # Whether the stranger is heard, and has a channel.
     mic_powers: Float[Array, "mics"]
 
 
@@ -52,11 +53,18 @@ def unmix(
     return State(remember(state.past, frame, latest, jax.lax.stop_gradient(images)), memory), images
 
 
-def _voice(images: jax.Array, noise_power: jax.Array, residual: jax.Array) -> jax.Array:
-    """All but the rest, of which no more goes than noise and echo can explain: a mistake must not cost a word."""
-    rest = images[:, REST]
-    explained = OVER_NOISE * noise_power + OVER_RESIDUAL * residual
-    return images.sum(1) - rest * jnp.sqrt(jnp.minimum(explained / (Complex.from_planes(rest).power() + TINY), 1))
+def _outputs(images: jax.Array, explained: jax.Array, newcomer: jax.Array) -> jax.Array:
+    """No more goes as the rest than noise and echo can explain: a mistake must not cost a word.
+
+    What is spared returns to those who are loud in its bin, as does the stranger's sound unless there is a newcomer.
+    """
+    people, rest = images[:, :REST], images[:, REST]
+    spared = rest * (1 - jnp.sqrt(jnp.minimum(explained / (Complex.from_planes(rest).power() + TINY), 1)))
+    is_stranger = jnp.arange(people.shape[1])[:, None] == people.shape[1] - 1
+    present = 1 - is_stranger * (1 - newcomer)
+    unowned = spared + (1 - newcomer) * people[:, -1]
+    shared_out = people * present + normalised(Complex.from_planes(people).power() * present) * unowned[:, None]
+    return jnp.concatenate([(people.sum(1) + spared)[:, None], shared_out], axis=1)
 
 
 def separate(mics: int, talkers: int) -> Program:
@@ -72,15 +80,19 @@ def separate(mics: int, talkers: int) -> Program:
         models: Models,
         traits: Float[Array, "classes traits"],
         live: Float[Array, "mics"],
+        has_room: Float[Array, ""],  # Whether there is a channel for a newcomer...
+        awaited: Float[Array, ""],  # ...and whether one has just been heard.
     ) -> tuple[State, Separated]:
         x = in_use(Complex.from_planes(spectra), live)
         frame = Frame.of(x, residual, whitener, live)
         removed = live.sum() * Complex.from_planes(heard - spectra[:, 0]).power()
         state, images = unmix(weights, state, x, frame, removed, models, traits, live)
-        voice = _voice(images, models.noise_power / live.sum(), residual)
-        separated = jnp.concatenate([voice[:, None], images[:, :REST]], axis=1)
-        *_, stranger, _ = lately = state.past.powers[-1].sum(1)
-        return state, Separated(separated, frame.prominence(), stranger / lately.sum(), x.power().sum(1))
+        lately = state.past.powers[-1].sum(1)
+        is_there = lately[STRANGER] >= NEWCOMER_SHARE * lately.sum()
+        newcomer = jnp.maximum(is_there, awaited) * has_room
+        explained = OVER_NOISE * models.noise_power / live.sum() + OVER_RESIDUAL * residual
+        separated = _outputs(images, explained, newcomer)
+        return state, Separated(separated, frame.prominence(), is_there * has_room, x.power().sum(1))
 
     return Program(step, **axes(mics, talkers), **network.AXES)
 

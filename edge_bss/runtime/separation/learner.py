@@ -49,6 +49,7 @@ class RoomLearner:
     def __init__(self, mics: int, kernels: Kernels) -> None:
         self._estimate, self._refine, self._observe = (Kernel(kernels[key]) for key in self.kernel_keys(mics))
         self._estimate.write(live=1)
+        self._learnt_on = np.ones(mics, np.float32)  # The mics that were in use whenever points were assigned.
         self._shape = (mics, mics, BINS)
         self.holders: list[int | None] = [None] * talker_channels(mics)
         self._people: dict[int, Person] = {}
@@ -82,7 +83,7 @@ class RoomLearner:
         self._take_in(second, findings.live)
         shares = self._follow(findings)
         if shares.any():
-            self._assign_points(shares)
+            self._assign_points(shares, findings.countable)
 
     def models(self) -> SimpleNamespace:
         """The kernels' `Models`, valid until the next call of `learn`."""
@@ -107,12 +108,15 @@ class RoomLearner:
         for name, part in learnt.observed.items():
             getattr(self._observe.outputs, name)[...] = part
         self._estimate.write(live=learnt.live)
+        self._learnt_on[:] = learnt.live
         self._models_age_s = _OUTDATED
 
     def _take_in(self, second: Second, live: Floats) -> None:
         self._models_age_s += 1
-        if (live > self.evidence.live).any():  # No model knows how a mic that is back hears.
+        if (live > self._learnt_on).any():  # The models no longer know how a mic that is back hears.
             self._people.clear()
+            self._learnt_on[:] = 1
+        if (live > self.evidence.live).any():
             self._open.clear()
             self._observe.reset()
         if (live != self.evidence.live).any():
@@ -143,16 +147,19 @@ class RoomLearner:
                 self._people[talker.id].heard_s += 1
         return shares.repeat(2, axis=2)[..., :SEPARATOR_FRAMES]
 
-    def _assign_points(self, shares: Floats) -> None:
+    def _assign_points(self, shares: Floats, is_sound: bool) -> None:
         """Incremental EM, a second at a time. The better the talkers are known, the less of it is needed."""
         heard = {channel: id_ for channel, id_ in enumerate(self.holders) if id_ is not None and shares[channel].any()}
         youngest_s = min(self._people[id_].heard_s for id_ in heard.values())
         if youngest_s <= YOUNG_SECONDS:
             ages = [*range(len(self._open), 0, -1)] * YOUNG_PASSES
+        elif not is_sound:  # Faulty input is better than none for a new model, but would spoil a good one.
+            ages = []
         else:
             ages = [1] if youngest_s < KNOWN_SECONDS or not any(second.sums for second in self._open) else []
         for age in ages:
             second = self._open[-age]
+            self._learnt_on *= self.evidence.live
             assigned = self._refine(
                 inverses=self.models().inverses[: len(shares)],
                 spectra=second.spectra,

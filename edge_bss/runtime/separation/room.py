@@ -11,8 +11,7 @@ from edge_bss.runtime.stream.stages import Findings, Hop, Second, Setup, Stage
 
 LEAST_PROMINENCE = 3.0  # Steady noise and residual echo stay under this; a syllable does not.
 HOLD_FRAMES = 8  # The filter runs on this long, for the end of a word and the room's decay.
-NEWCOMER_SHARE = 0.25  # Of the last moments' power. A stranger who has had so much gets the next channel...
-NEWCOMER_FRAMES = 24  # ...for this long.
+NEWCOMER_FRAMES = 24  # A stranger who has been heard is given the next channel for this long.
 FEW_TALKERS = 2  # The usual case has a smaller filter of its own.
 
 
@@ -59,7 +58,8 @@ class RoomSeparator(Stage):
         if not (self._frames_to_hold or _is_prominent(self._detect(spectra=hop.echo_free, residual=hop.residual))):
             return
         kernel = self._filters[self._size]
-        filtered = kernel(spectra=hop.echo_free, heard=hop.spectra[:, 0], residual=hop.residual)
+        awaited = self._newcomer_frames > 1
+        filtered = kernel(spectra=hop.echo_free, heard=hop.spectra[:, 0], residual=hop.residual, awaited=awaited)
         self._frames_to_hold = HOLD_FRAMES if _is_prominent(filtered) else max(self._frames_to_hold - 1, 0)
         hop.separated = self._routed(filtered)
         if (left := self._dropouts.hear(filtered.mic_powers.tolist(), kernel.inputs.live)) is not None:
@@ -70,7 +70,8 @@ class RoomSeparator(Stage):
         self._learner.models()
 
     def adopt(self, findings: Findings) -> None:
-        self._next_channel = findings.next_channel
+        if findings.next_channel != self._next_channel:
+            self._next_channel, self._newcomer_frames = findings.next_channel, 0
         self._use(findings)
 
     def hand_over(self) -> LearntRoom:
@@ -84,8 +85,7 @@ class RoomSeparator(Stage):
     def _routed(self, filtered: SimpleNamespace) -> Floats:
         """The stranger comes last, and is heard on the channel that they will be given once the tracker knows them."""
         separated: Floats = filtered.separated
-        is_there = float(filtered.stranger_share) >= NEWCOMER_SHARE
-        self._newcomer_frames = NEWCOMER_FRAMES if is_there else max(self._newcomer_frames - 1, 0)
+        self._newcomer_frames = NEWCOMER_FRAMES if filtered.newcomer else max(self._newcomer_frames - 1, 0)
         if self._newcomer_frames and self._next_channel is not None:
             if self._next_channel >= self._size:
                 return separated
@@ -99,9 +99,15 @@ class RoomSeparator(Stage):
         if size != self._size:
             self._size = size
             self._filters[size].reset()
+        # While a model is one second old, what it misses is no newcomer.
+        is_settled = not findings or all(heard_s[channel] > 1 for channel in findings.counted)
         self._estimate.write(**vars(learner.evidence))
         self._detect.write(whitener=learner.whitener)
-        self._filters[size].write(whitener=learner.whitener, traits=traits_of(heard_s, live, findings)[self._classes()])
+        self._filters[size].write(
+            whitener=learner.whitener,
+            traits=traits_of(heard_s, live, findings, expectant=True)[self._classes()],
+            has_room=self._next_channel is not None and is_settled,
+        )
         self._load(models, live)
         self._dropouts.forget()
 

@@ -16,6 +16,7 @@ from tools.scenes import (
     room,
     sdr_db,
     sdr_gain_db,
+    taking_turns,
     throughout,
     voices,
 )
@@ -65,6 +66,11 @@ def test_a_talker_keeps_their_channel_through_a_pause_and_it_is_quiet_meanwhile(
     assert erle_db(output.sources[:, 0], scene.mics[:, 0], (13, 20)) > 20
     active = {record.time_s: [talker.channel for talker in record.talkers] for record in output.records}
     assert [active[time_s] for time_s in (4, 9, 16, 24, 28)] == [[0], [1], [2], [], [0]]
+
+
+def test_people_who_take_turns_keep_their_channels_clean():
+    scene = compose(taking_turns(3, 30), room(seed=1))
+    assert sdr_gain_db(process(scene.audio).sources, scene, (15, 30)) > 18
 
 
 def test_a_talker_who_changes_seats_is_separated_again_within_five_seconds():
