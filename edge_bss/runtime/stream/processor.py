@@ -180,11 +180,10 @@ class StreamProcessor:
         self._ended = True
         self._length = self._hops * HOP_SAMPLES + self._hop_filled + len(samples)
         padding = -self._length % HOP_SAMPLES
-        self._run(samples)
         # The mics hold their last value: falling to zero from a DC offset would click.
-        tail = np.zeros((padding + OVERLAP_SAMPLES, self._channels), np.float32)
-        tail[:, : self.setup.mics] = self._hop.mics[:, self._hop_filled - 1]
-        self._run(tail)
+        tail, mics = np.zeros((padding + OVERLAP_SAMPLES, self._channels), np.float32), self.setup.mics
+        tail[:, :mics] = samples[-1, :mics] if len(samples) else self._hop.mics[:, self._hop_filled - 1]
+        self._run(np.concatenate([samples, tail]))
         self._collect()
         if self._seconds.ended < self.setup.window_s and self._length >= RATE_HZ:
             self._end_short_clip()

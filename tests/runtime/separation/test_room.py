@@ -31,7 +31,7 @@ def channel_of(output, image, span_s):
 
 @pytest.mark.parametrize(("talkers", "least_gain_db"), [(2, 8.5), (3, 7)])
 def test_talkers_who_never_pause_are_separated_and_located(talkers, least_gain_db):
-    scene = compose(throughout(talkers, 14), room(seed=1))
+    scene = compose(throughout(talkers, 14), room(seed=2), seed=2)
     output = process(scene.audio, geometry_mm=RESPEAKER)
     assert sdr_gain_db(output.sources, scene, (8, 14)) > least_gain_db
     assert sdr_gain_db(output.sources, scene, (3, 8)) > 4.5
@@ -69,7 +69,7 @@ def test_a_talker_keeps_their_channel_through_a_pause_and_it_is_quiet_meanwhile(
 
 
 def test_people_who_take_turns_keep_their_channels_clean():
-    scene = compose(taking_turns(3, 30), room(seed=1))
+    scene = compose(taking_turns(3, 30, seed=2), room(seed=2), seed=2)
     assert sdr_gain_db(process(scene.audio).sources, scene, (15, 30)) > 18
 
 
@@ -97,7 +97,9 @@ def test_a_dead_first_mic_is_replaced_by_the_next():
 
 
 def test_two_mics_separate_two_talkers():
-    scenes = [compose(throughout(2, 12), room(seed, line(2, 60), bearings_deg=(50, 125))) for seed in range(3)]
+    scenes = [
+        compose(throughout(2, 12), room(seed, line(2, 60), bearings_deg=(50, 125)), seed=seed) for seed in range(3)
+    ]
     assert np.mean([sdr_gain_db(process(scene.audio).sources, scene, (7, 12)) for scene in scenes]) > 5
 
 
