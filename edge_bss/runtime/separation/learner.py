@@ -16,7 +16,7 @@ YOUNG_SECONDS = 4  # While a talker is this new, the open seconds are all assign
 YOUNG_PASSES = 2  # ...this many times.
 KNOWN_SECONDS = 12  # After this long, less is assigned.
 MODEL_MEMORY = 0.88  # Per second assigned.
-BLAST = 30  # A second that peaks so many times higher than the last is no talk, and would spoil good models.
+BLAST = 30  # A second that peaks so many times higher than the last is no talk.
 _OUTDATED = TRACKED_SECONDS + 1  # Models are made again at this age, as the reverberation may have changed.
 
 
@@ -51,7 +51,7 @@ class RoomLearner:
         self._estimate, self._refine, self._observe = (Kernel(kernels[key]) for key in self.kernel_keys(mics))
         self._estimate.write(live=1)
         self._learnt_on = np.ones(mics, np.float32)  # The mics that were in use whenever points were assigned.
-        self._usual_peak = np.inf
+        self._usual_peak, self._learnt_soundly = np.inf, False
         self._shape = (mics, mics, BINS)
         self.holders: list[int | None] = [None] * talker_channels(mics)
         self._people: dict[int, Person] = {}
@@ -85,7 +85,7 @@ class RoomLearner:
         self._take_in(second, findings.live)
         shares = self._follow(findings)
         if shares.any():
-            self._assign_points(shares)
+            self._assign_points(shares, is_sound=findings.countable)
 
     def models(self) -> SimpleNamespace:
         """The kernels' `Models`, valid until the next call of `learn`."""
@@ -149,7 +149,7 @@ class RoomLearner:
                 self._people[talker.id].heard_s += 1
         return shares.repeat(2, axis=2)[..., :SEPARATOR_FRAMES]
 
-    def _assign_points(self, shares: Floats) -> None:
+    def _assign_points(self, shares: Floats, *, is_sound: bool) -> None:
         """Incremental EM, a second at a time. The better the talkers are known, the less of it is needed."""
         heard = {channel: id_ for channel, id_ in enumerate(self.holders) if id_ is not None and shares[channel].any()}
         youngest_s = min(self._people[id_].heard_s for id_ in heard.values())
@@ -157,13 +157,14 @@ class RoomLearner:
         is_blast, self._usual_peak = peak > BLAST * self._usual_peak, min(peak, BLAST * self._usual_peak) or np.inf
         if youngest_s <= YOUNG_SECONDS:
             ages = [*range(len(self._open), 0, -1)] * YOUNG_PASSES
-        elif is_blast:
+        elif is_blast or (self._learnt_soundly and not is_sound):  # Faulty input beats none, but spoils good models.
             ages = []
         else:
             ages = [1] if youngest_s < KNOWN_SECONDS or not any(second.sums for second in self._open) else []
         for age in ages:
             second = self._open[-age]
             self._learnt_on *= self.evidence.live
+            self._learnt_soundly = is_sound
             assigned = self._refine(
                 inverses=self.models().inverses[: len(shares)],
                 spectra=second.spectra,
