@@ -51,6 +51,7 @@ class RoomLearner:
         self._estimate, self._refine, self._observe = (Kernel(kernels[key]) for key in self.kernel_keys(mics))
         self._estimate.write(live=1)
         self._learnt_on = np.ones(mics, np.float32)  # The mics that were in use whenever points were assigned.
+        self._sound_s = TRACKED_SECONDS  # Since the last fault, after which the earlier stages need a while too.
         self._usual_peak, self._learnt_soundly = np.inf, False
         self._shape = (mics, mics, BINS)
         self.holders: list[int | None] = [None] * talker_channels(mics)
@@ -83,9 +84,10 @@ class RoomLearner:
 
     def learn(self, second: Second, findings: Findings) -> None:
         self._take_in(second, findings.live)
+        self._sound_s = (self._sound_s + 1) * findings.countable
         shares = self._follow(findings)
         if shares.any():
-            self._assign_points(shares, is_sound=findings.countable)
+            self._assign_points(shares, is_sound=self._sound_s > TRACKED_SECONDS)
 
     def models(self) -> SimpleNamespace:
         """The kernels' `Models`, valid until the next call of `learn`."""
