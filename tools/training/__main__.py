@@ -73,7 +73,7 @@ def train(
 @click.argument("speech", type=FOLDER)
 @click.option("--rooms", default=8, show_default=True, type=click.IntRange(1), help="For each figure.")
 def report(speech: Path, rooms: int) -> None:
-    """Print the tables of docs/counting.md, for the voices in SPEECH: five or more files, each of one voice."""
+    """Print both rules' accuracy, for the voices in SPEECH: five or more files, each of one voice."""
     from tools.training.report import tables
 
     for table in tables(speech, rooms):
