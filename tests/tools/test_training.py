@@ -43,13 +43,14 @@ def train(network, work, *options):
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_small_run_makes_weights_that_fit_the_kernel(network, tmp_path):
-    weights, made = train(network, tmp_path / "work", "--scenes", "3", "--steps", "4", "--seed", "7")
+    scenes = 8 if network == "tracker" else 3  # Each of its two courses needs some speech.
+    weights, made = train(network, tmp_path / "work", "--scenes", str(scenes), "--steps", "4", "--seed", "7")
     shipped = load_weights(import_module(f"tools.training.{network}").WEIGHTS_PATH)
     assert {name: layer.shape for name, layer in weights.items()} == {
         name: layer.shape for name, layer in shipped.items()
     }
     assert all(np.isfinite(layer).all() for layer in weights.values())
-    assert (made["seed"], made["scenes"], made["data"]["voices"]["files"]) == (7, 3, 5)
+    assert (made["seed"], made["scenes"], made["data"]["voices"]["files"]) == (7, scenes, 5)
 
 
 def test_the_same_seed_gives_the_same_weights(tmp_path):

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.signal import butter, sosfilt
 
 from tools.scenes.acoustics import Space, responses, shoebox
 from tools.scenes.arrays import RESPEAKER, Array, Geometry
 from tools.scenes.paths import place, still
+from tools.scenes.signals import RATE
 
 SEATS = 5
+LOWEST_HZ = 60
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ def room(
     places += [place(angle, rng.uniform(0.15, 0.5), -0.05) for angle in rng.uniform(0, 360) + np.array([0, 115])]
     space = shoebox(rng, array, rt60_s, size_m, centre_m, bare=True)
     heard = responses_from(rng, space, np.array(places))
-    return Room(heard[:SEATS], heard[SEATS:], seats_deg, space)
+    # Image sources add up at 0 Hz, where no loudspeaker plays.
+    loudspeakers = sosfilt(butter(2, LOWEST_HZ, "high", fs=RATE, output="sos"), heard[SEATS:], axis=1)
+    return Room(heard[:SEATS], loudspeakers.astype(np.float32), seats_deg, space)
 
 
 def responses_from(rng: np.random.Generator, space: Space, places_m: np.ndarray) -> np.ndarray:
