@@ -27,7 +27,8 @@ def images(sources, seed=0):
 @jax.jit
 def _analyse(real, imaginary, frame_mask, live):
     components = independent_components(Complex(real, imaginary), frame_mask, live, 8)
-    classes = sawada.classify(sawada.component_quantities(components, frame_mask, (1, 2)), 0.01, 0.2, 0.5)
+    following = sawada.envelope_correlations(components, frame_mask, (1, 2))
+    classes = sawada.classify(sawada.component_quantities(components, following), 0.01, 0.2, 0.5)
     return jnp.sort(components.power().sum(1), axis=0), sawada.count_votes(classes == sawada.SIGNAL)
 
 
