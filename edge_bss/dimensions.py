@@ -9,6 +9,7 @@ KEPT_FRAMES = (*range(0, SECOND_FRAMES, 2), SECOND_FRAMES - 1)  # Neighbours say
 SECOND_SLOTS = len(KEPT_FRAMES) // 2  # The tracker's unit of time is two of them, or 1/16 s.
 TRACKED_SECONDS = 3  # How much it looks at together.
 VOICE_BANDS = 40  # In which the voice network says what is speech.
+WINDOW_SLOTS = TRACKED_SECONDS * SECOND_SLOTS
 REFERENCE_BINS = HOP_SAMPLES  # The slow path's view of the loudspeaker is coarser than that of the mics.
 SAWADA_BINS = slice(4, 260, 4)  # Every fourth of the paper's 0 to 4 kHz.
 SEPARATOR_STRIDE = 2  # The room separator takes every second frame: half the cost, for 0.1 dB.

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, VOICE_BANDS
+from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, VOICE_BANDS, WINDOW_SLOTS
 from edge_bss.meeting.spool import Spools
 from edge_bss.runtime.machine.kernel import Floats, KernelKey, Kernels
 from edge_bss.runtime.meetings.attendance import Attendance
 from edge_bss.runtime.meetings.impressions import Glimpses
 from edge_bss.runtime.meetings.seats import LEAST_TURN_S, Seat, turn_of
-from edge_bss.runtime.meetings.spans import WINDOW_SLOTS
 from edge_bss.runtime.stream.processor import Output, StreamProcessor, stages_for
 from edge_bss.runtime.stream.stages import Findings, Second, Setup, Stage
 from edge_bss.wire.thresholds import Thresholds

@@ -1,4 +1,4 @@
-"""The table of docs/meetings.md: `python -m tools.benchmarks.meetings SPEECH`."""
+"""Scores simulated meetings: `python -m tools.benchmarks.meetings SPEECH`."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -14,12 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
-from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, TRACKED_SECONDS
+from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, TRACKED_SECONDS, WINDOW_SLOTS
 from edge_bss.kernels.layers import Weights, dense
 from edge_bss.kernels.tracking import candidates, network
 from edge_bss.kernels.tracking.features import PAIR_FEATURES, SAWADA_FEATURES, SLOT_FEATURES, WINDOW_FEATURES, Features
 from edge_bss.kernels.tracking.similarity import COMPONENT_TABLES
-from edge_bss.kernels.tracking.slots import LEVELS, WINDOW_SLOTS
+from edge_bss.kernels.tracking.slots import LEVELS
 from edge_bss.runtime.stream.stages import Findings, Setup, Speech
 from edge_bss.runtime.tracking.window import Window
 from edge_bss.runtime.voice.detector import SpeechDetector

@@ -10,7 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
-from edge_bss.dimensions import BLOCK_SLOTS, HUNCHES, MAX_PEOPLE, SECOND_SLOTS, SLOT_NOTES, TRACKED_SECONDS
+from edge_bss.dimensions import (
+    BLOCK_SLOTS,
+    HUNCHES,
+    MAX_PEOPLE,
+    SECOND_SLOTS,
+    SLOT_NOTES,
+    TRACKED_SECONDS,
+    WINDOW_SLOTS,
+)
 from edge_bss.kernels.layers import Weights
 from edge_bss.kernels.meetings import activity, kinship
 from edge_bss.kernels.meetings.evidence import FITS, GROUPS
@@ -21,7 +29,6 @@ from edge_bss.meeting.first_pass import NO_STINT, FirstPass
 from edge_bss.meeting.models import Models
 from edge_bss.meeting.spool import Spools
 from edge_bss.runtime.machine.kernel import Kernels
-from edge_bss.runtime.meetings.spans import WINDOW_SLOTS
 from edge_bss.runtime.stream.stages import Setup
 from tools.scenes import TICKS_PER_S
 from tools.scenes.meetings import Meeting, random_meeting

@@ -12,10 +12,10 @@ from jaxtyping import Array, Float
 
 from edge_bss.dimensions import BINS, SILENT_POWER, TINY, talker_channels
 from edge_bss.kernels.joho import updates
-from edge_bss.kernels.joho.start import Beams, axes, diagonal
+from edge_bss.kernels.joho.start import Beams, axes
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex, concatenate, where
-from edge_bss.kernels.linalg.matrices import identity, product, solve, times_adjoint
+from edge_bss.kernels.linalg.matrices import diagonal, identity, product, solve, times_adjoint
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.separation import bands
 from edge_bss.kernels.separation.mixture import first_live, in_use

@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 from edge_bss.dimensions import SILENT_POWER, TINY, talker_channels
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex, concatenate
-from edge_bss.kernels.linalg.matrices import adjoint, identity, product, times_adjoint
+from edge_bss.kernels.linalg.matrices import adjoint, diagonal, identity, product, times_adjoint
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.separation.mixture import first_live, in_use
 
@@ -101,10 +101,6 @@ def _phases(covariance: Complex) -> tuple[Array, Array]:
     scales = jax.lax.rsqrt(diagonal(covariance.re))
     coherence = covariance * scales * scales[:, None] * (1 - identity(len(scales)))
     return (coherence.re**2).mean(-1).max(), (coherence.im**2).mean(-1).max()
-
-
-def diagonal(matrix: Array) -> Array:
-    return (matrix * identity(len(matrix))).sum(1)
 
 
 def _model(talkers: Array, powers: Array, noise: Array) -> Array:

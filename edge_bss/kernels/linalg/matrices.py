@@ -16,6 +16,10 @@ def identity(rows: int, columns: int | None = None) -> Float[np.ndarray, "rows c
     return np.eye(rows, columns, dtype=np.float32)[..., None]
 
 
+def diagonal(matrix: Float[Array, "size size lanes"]) -> Float[Array, "size lanes"]:
+    return (matrix * identity(len(matrix))).sum(1)
+
+
 def product(
     left: Float[Numbers, "rows inner #lanes"], right: Float[Numbers, "inner columns #lanes"]
 ) -> Float[Numbers, "rows columns lanes"]:

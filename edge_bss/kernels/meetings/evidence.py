@@ -11,9 +11,10 @@ from jaxtyping import Array, Float
 
 from edge_bss.dimensions import SLOT_BINS, TINY
 from edge_bss.kernels.linalg import hermitian
-from edge_bss.kernels.meetings.models import AXES, BINS_HZ, covariances_of, directions_of, inverses_of, speech_weights
+from edge_bss.kernels.linalg.complex import Complex
+from edge_bss.kernels.meetings.models import AXES, BINS_HZ, FLOOR, covariances_of, speech_weights
 from edge_bss.kernels.program import Program
-from edge_bss.kernels.separation.mixture import likelihoods, normalised
+from edge_bss.kernels.separation.mixture import directions_and_power, likelihoods, normalised, unit_inverses
 
 GROUP_EDGES_HZ = np.array([100, 400, 800, 1300, 2000, 3000, 4200, 6000, 7800])
 GROUPS = len(GROUP_EDGES_HZ) - 1
@@ -36,8 +37,8 @@ def step(
     present: Float[Array, "classes"],
     live: Float[Array, "mics"],
 ) -> Evidence:
-    directions, power = directions_of(spectra)
-    weights, inverses = speech_weights(power, speech), inverses_of(covariances_of(sums, live), live)
+    directions, power = directions_and_power(Complex.from_planes(spectra))
+    weights, inverses = speech_weights(power, speech), unit_inverses(covariances_of(sums, live), live, FLOOR)
     densities = likelihoods(hermitian.inner(inverses[:, None], directions), min(len(live), 4)) * present[:, None, None]
 
     posteriors, points = normalised(densities), weights @ _GROUPING

@@ -10,29 +10,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import BLOCK_SLOTS, MAX_PEOPLE, RATE_HZ, SILENT_POWER, SLOT_BINS, TINY
+from edge_bss.dimensions import BLOCK_SLOTS, MAX_PEOPLE, RATE_HZ, SLOT_BINS, TINY
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.program import Program
+from edge_bss.kernels.separation.mixture import directions_and_power
 from edge_bss.kernels.voice.grid import BANDS, band_of
 
 BINS_HZ = np.arange(SLOT_BINS) * RATE_HZ / (2 * SLOT_BINS)
 AXES = {"bins": SLOT_BINS, "slots": BLOCK_SLOTS, "bands": BANDS, "classes": MAX_PEOPLE + 1}  # The room comes last.
 NEIGHBOURS = 16  # So many bins lend a little to each other's models, which counts where someone has said little.
 LENT_POINTS = 2.0
-LOADING = 1e-4
+LOADING, FLOOR = 1e-4, 1e-7  # In proportion to a mic's power, and regardless of it.
 
 
 class Sums(NamedTuple):
     sums: Float[Array, "classes mics mics bins"]  # Of z z^H, where z = x / |x|.
-
-
-def directions_of(spectra: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """z z^H and |x|^2, from `[2, slots, mics, bins]`."""
-    x = Complex.from_planes(spectra)
-    power = x.power().sum(1) + SILENT_POWER
-    return hermitian.outer(x * jax.lax.rsqrt(power)[:, None]), power
 
 
 def speech_weights(power: jax.Array, speech: jax.Array) -> jax.Array:
@@ -53,22 +47,13 @@ def covariances_of(sums: jax.Array, live: jax.Array) -> jax.Array:
     return jnp.divide(sums, (hermitian.trace(sums) + TINY)[:, None, None])
 
 
-def inverses_of(covariances: jax.Array, live: jax.Array) -> jax.Array:
-    """With determinant 1, so that z^H R^-1 z alone gives a direction's density."""
-    mics = jnp.maximum(live.sum(), 1)
-    inverses, determinants = hermitian.invert(
-        covariances * mics + identity(len(live)) * jnp.where(live, 1e-7, 1)[:, None]
-    )
-    return inverses * jnp.exp(jnp.log(determinants + 1e-36) / mics)[:, None, None]
-
-
 def step(
     *,
     spectra: Float[Array, "2 slots mics bins"],
     speech: Float[Array, "slots bands"],  # Its share of each band's power.
     alone: Float[Array, "classes slots"],
 ) -> Sums:
-    directions, power = directions_of(spectra)
+    directions, power = directions_and_power(Complex.from_planes(spectra))
     weighted = directions * speech_weights(power, speech)[:, None, None]
     people = (alone[:-1] @ weighted.reshape(len(power), -1)).reshape(-1, *directions.shape[1:])
     room = hermitian.weighted_sum(alone[-1, :, None, None, None], directions, 0)

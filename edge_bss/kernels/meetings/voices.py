@@ -17,9 +17,9 @@ from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import inner, weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
-from edge_bss.kernels.meetings.models import AXES, BINS_HZ, covariances_of, directions_of, inverses_of
+from edge_bss.kernels.meetings.models import AXES, BINS_HZ, FLOOR, covariances_of
 from edge_bss.kernels.program import Program
-from edge_bss.kernels.separation.mixture import likelihoods, normalised
+from edge_bss.kernels.separation.mixture import directions_and_power, first_live, likelihoods, normalised, unit_inverses
 from edge_bss.kernels.voice.grid import band_of
 
 FITS = 2
@@ -39,12 +39,12 @@ def step(
     sounding: Float[Array, "talkers slots"],
     live: Float[Array, "mics"],
 ) -> Voices:
-    directions, _ = directions_of(spectra)
+    directions, _ = directions_and_power(Complex.from_planes(spectra))
     by_bin = speech @ band_of(BINS_HZ).T
     odds = jnp.concatenate([sounding[..., None] * (by_bin + LEAST_ODDS), 1 + LEAST_ODDS - by_bin[None]])
 
     def shares_under(covariances: jax.Array) -> jax.Array:
-        distances = inner(inverses_of(covariances, live)[:, None], directions)
+        distances = inner(unit_inverses(covariances, live, FLOOR)[:, None], directions)
         return normalised(odds * likelihoods(distances, min(len(live), 4)))
 
     known = covariances = covariances_of(sums, live)
@@ -54,9 +54,9 @@ def step(
 
     variances = shares_under(covariances)
     total = weighted_sum(variances[:, :, None, None], covariances[:, None], 0)
-    inverse, _ = hermitian.invert(total + identity(len(live)) * jnp.where(live, 1e-7, 1)[:, None])
+    inverse, _ = hermitian.invert(total + identity(len(live)) * jnp.where(live, FLOOR, 1)[:, None])
     solved = jax.vmap(hermitian.times)(inverse, Complex.from_planes(spectra))
-    rows = hermitian.row(covariances[:-1], live * (jnp.cumsum(live) == 1))
+    rows = hermitian.row(covariances[:-1], first_live(live))
     heard = (rows[:, None] * solved[None]).sum(2) * variances[:-1]
     return Voices(jnp.stack([heard.re, heard.im], axis=1))
 

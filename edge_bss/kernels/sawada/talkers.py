@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import MAX_TALKERS, SECOND_SLOTS, TINY, TRACKED_SECONDS
+from edge_bss.dimensions import MAX_TALKERS, TINY, WINDOW_SLOTS
 from edge_bss.kernels.linalg.hermitian import weighted_sum
 from edge_bss.kernels.presence import share_among
 from edge_bss.kernels.program import Program
@@ -51,6 +51,4 @@ def step(
 
 
 def pool(mics: int) -> Program:
-    return Program(
-        step, mics=mics, candidates=MAX_TALKERS, slots=TRACKED_SECONDS * SECOND_SLOTS, sawada_bins=STREAM_BINS
-    )
+    return Program(step, mics=mics, candidates=MAX_TALKERS, slots=WINDOW_SLOTS, sawada_bins=STREAM_BINS)

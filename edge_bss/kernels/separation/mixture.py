@@ -41,9 +41,16 @@ def standardised(
     diagonal, both_live = identity(len(live)), (live[:, None] * live)[..., None]
     covariances = (sums * (1 + LOADING * diagonal) + (SILENT_POWER * diagonal)) * both_live
     covariances /= (hermitian.trace(covariances) + TINY)[:, None, None]
-    live_mics = jnp.maximum(live.sum(), 1)
-    inverses, determinants = hermitian.invert(covariances * live_mics + diagonal * jnp.where(live, 1e-9, 1)[:, None])
-    return covariances, inverses * both_live * jnp.exp(jnp.log(determinants + 1e-36) / live_mics)[:, None, None]
+    return covariances, unit_inverses(covariances, live, 1e-9) * both_live
+
+
+def unit_inverses(
+    covariances: Float[Array, "classes mics mics lanes"], live: Float[Array, "mics"], floor: float
+) -> Float[Array, "classes mics mics lanes"]:
+    """Of covariances with trace 1. They have determinant 1, so that z^H R^-1 z alone gives a direction's density."""
+    live_mics, floors = jnp.maximum(live.sum(), 1), identity(len(live)) * jnp.where(live, floor, 1)[:, None]
+    inverses, determinants = hermitian.invert(covariances * live_mics + floors)
+    return inverses * jnp.exp(jnp.log(determinants + 1e-36) / live_mics)[:, None, None]
 
 
 def first_live(live: Float[Array, "mics"]) -> Float[Array, "mics"]:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from edge_bss.dimensions import BINS, FRAME_SAMPLES, OTHER_CLASSES, SEPARATOR_FRAMES, SILENT_POWER
 from edge_bss.kernels.linalg import hermitian
 from edge_bss.kernels.linalg.complex import Complex
-from edge_bss.kernels.linalg.matrices import identity
+from edge_bss.kernels.linalg.matrices import diagonal
 from edge_bss.kernels.program import Program
 from edge_bss.kernels.separation import bands
 from edge_bss.kernels.separation.classes import BAND_BINS, BANDS, Models, axes
@@ -62,7 +62,7 @@ def estimate_step(
     live: Float[Array, "mics"],
 ) -> Estimated:
     """The M step."""
-    gains = jnp.sqrt((reverberation * identity(len(live))).sum(1))
+    gains = jnp.sqrt(diagonal(reverberation))
     # Each mic's sign against one of them. Signs taken pair by pair can disagree, and then make no covariance.
     signs = hermitian.polarities(reverberation[..., LOW_BINS].sum(-1))
     gains *= hermitian.weighted_sum(first_live(live)[:, None], signs, 0)[:, None]

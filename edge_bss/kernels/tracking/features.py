@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import MAX_MICS, MAX_TALKERS
+from edge_bss.dimensions import MAX_MICS, MAX_TALKERS, WINDOW_SLOTS
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.sawada.rule import STREAM_BINS
 from edge_bss.kernels.tracking import similarity, slots
 from edge_bss.kernels.tracking.similarity import COMPONENT_TABLES, DELAY_TABLES, FINGERPRINT_TABLES
-from edge_bss.kernels.tracking.slots import LEVELS, SOUND_CUES, WINDOW_SLOTS
+from edge_bss.kernels.tracking.slots import LEVELS, SOUND_CUES
 from edge_bss.kernels.voice.grid import BANDS
 
 VOICE_TABLES = 3

@@ -11,10 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import relu
 
-from edge_bss.dimensions import MAX_TALKERS
+from edge_bss.dimensions import MAX_TALKERS, WINDOW_SLOTS
 from edge_bss.kernels.layers import Weights, across, dense
 from edge_bss.kernels.tracking.features import PAIR_FEATURES, SLOT_FEATURES, WINDOW_FEATURES, Features
-from edge_bss.kernels.tracking.slots import WINDOW_SLOTS
 
 BLOCKS = 3
 ROW_TABLES, PAIR_WIDTH, SLOT_WIDTH, WINDOW_WIDTH, SUMMARY_WIDTH = 8, 16, 64, 32, 64

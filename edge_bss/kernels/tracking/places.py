@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import MAX_TALKERS, SILENT_POWER
+from edge_bss.dimensions import MAX_TALKERS, SILENT_POWER, WINDOW_SLOTS
 from edge_bss.kernels.linalg.hermitian import plane_wave, polarities, trace, weighted_sum
 from edge_bss.kernels.linalg.matrices import identity
 from edge_bss.kernels.presence import share_among
 from edge_bss.kernels.program import Program, Shared
 from edge_bss.kernels.tracking.features import by_window
 from edge_bss.kernels.tracking.similarity import BAND_RADIANS, delay_transform, direct_coherence
-from edge_bss.kernels.tracking.slots import AXES, WINDOW_SLOTS
+from edge_bss.kernels.tracking.slots import AXES
 from edge_bss.kernels.voice.grid import BANDS
 
 LAGS = np.arange(-144, 144, dtype=np.float32) / 2  # In samples: mics up to 1.5 m apart.

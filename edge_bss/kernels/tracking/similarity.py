@@ -11,6 +11,7 @@ import numpy as np
 from edge_bss.dimensions import RATE_HZ, TINY
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import outer_sum, whitening
+from edge_bss.kernels.linalg.matrices import diagonal
 from edge_bss.kernels.voice.grid import BANDS, BANDS_HZ
 
 FINGERPRINT_TABLES = 10  # Each over a few neighbouring bands.
@@ -78,7 +79,7 @@ def direct_coherence(
     covariances: jax.Array, amounts: jax.Array, overall: jax.Array, total: jax.Array, signs: jax.Array
 ) -> jax.Array:
     """`[..., mics, mics, BANDS, n]` sums of `amounts` points, less the room's share, as if the mics were matched."""
-    powers = (overall * jnp.eye(len(overall))[:, :, None]).sum(1)
+    powers = diagonal(overall)
     scale = signs[..., None] * total * jax.lax.rsqrt(powers * powers[:, None] + 1e-12)
     diffuse = DIFFUSE_SHARE * (overall / total)[..., None] * amounts[..., None, None, :, :]
     return (covariances - diffuse) * scale[..., None]

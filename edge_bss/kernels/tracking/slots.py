@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from edge_bss.dimensions import FRAME_SAMPLES, RATE_HZ, SECOND_SLOTS, TINY, TRACKED_SECONDS
+from edge_bss.dimensions import FRAME_SAMPLES, RATE_HZ, SECOND_SLOTS, TINY, TRACKED_SECONDS, WINDOW_SLOTS
 from edge_bss.kernels.linalg.complex import Complex
 from edge_bss.kernels.linalg.hermitian import outer_sum
 from edge_bss.kernels.program import Program
@@ -15,7 +15,6 @@ from edge_bss.kernels.sawada.rule import STREAM_BIN_NUMBERS, STREAM_BINS
 from edge_bss.kernels.voice import grid
 from edge_bss.kernels.voice.grid import BAND_BINS, BAND_CUES, BANDS, FRAMES, GROUPS, band_means, band_of, used_bins
 
-WINDOW_SLOTS = TRACKED_SECONDS * SECOND_SLOTS
 POINTS = 2 * BAND_BINS  # Of one band in one slot.
 LEVELS = BANDS // 2
 SOUND_CUES = LEVELS + (BAND_CUES - 1) * GROUPS + 2 * GROUPS + 6

@@ -5,12 +5,11 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_bss.dimensions import SECOND_SLOTS, TRACKED_SECONDS
+from edge_bss.dimensions import SECOND_SLOTS, TRACKED_SECONDS, WINDOW_SLOTS
 from edge_bss.runtime.machine.kernel import Floats
 
 Run = tuple[int, int]  # Its first slot, and the one after its last.
 
-WINDOW_SLOTS = TRACKED_SECONDS * SECOND_SLOTS
 _SPEECH = re.compile(b"\1(?:\0{0,4}\1)*")  # A pause of a quarter of a second is part of it.
 _RUN = re.compile(b"\1+")
 LEAST_SLOTS = 3
